@@ -1,0 +1,36 @@
+"""The error that bad input raises, and the checks that several kinds of data share."""
+
+from typing import Any
+
+import numpy as np
+
+MAX_ID_LENGTH = 128
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the field, sensor or file, and is fit to show to a user."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def checked_id(value: str, field: str) -> str:
+    """A sensor id: any short printable text that is safe as one folder's name."""
+    require(isinstance(value, str) and value.strip(), f"{field} must not be empty")
+    require(len(value.encode(errors="replace")) <= MAX_ID_LENGTH, f"{field} is longer than {MAX_ID_LENGTH} bytes")
+    is_path = value in (".", "..") or "/" in value or "\\" in value
+    require(value.isprintable() and not is_path, f"{field} {value!r} must be a printable name, not a path")
+    return value
+
+
+def finite_array(value: Any, shape: tuple[int, ...], field: str) -> np.ndarray:
+    """`value`, flat or nested, as finite float64 numbers of that shape."""
+    try:
+        array = np.array(value, dtype=np.float64).reshape(shape)
+    except (TypeError, ValueError, OverflowError):
+        size = "a list of" if -1 in shape else "×".join(map(str, shape))
+        raise InputError(f"{field} must be {size} numbers") from None
+    require(np.isfinite(array).all(), f"{field} holds a value that is not a finite number")
+    return array

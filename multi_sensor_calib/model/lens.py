@@ -1,0 +1,129 @@
+"""A camera's intrinsics, and the three lens models."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .errors import finite_array, require
+from .pose import checked_rotation
+
+COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+MAX_PIXELS = 64_000_000
+MIN_SIDE = 16
+# How far from its axis each kind of lens can see at all.
+PINHOLE_REACH = np.radians(85)
+FISHEYE_REACH = np.radians(125)
+
+
+@dataclass(frozen=True, eq=False)
+class Intrinsics:
+    """Maps the optical frame (x right, y down, z forward) to pixels, whose centres are at whole numbers.
+
+    `distortion` is k1 k2 p1 p2 k3 for plumb_bob, then k4 k5 k6 for rational_polynomial, and k1 k2 k3 k4 for
+    equidistant. `rectification` turns the optical frame into that of a rectified image (CameraInfo's R).
+    """
+
+    resolution: tuple[int, int]
+    matrix: np.ndarray
+    distortion: tuple[float, ...] = ()
+    model: str = "plumb_bob"
+    rectification: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        require(self.model in COEFFICIENTS, f"model {self.model!r} is not one of {', '.join(COEFFICIENTS)}")
+        object.__setattr__(self, "resolution", _checked_resolution(self.resolution))
+        object.__setattr__(self, "matrix", _checked_matrix(self.matrix))
+        object.__setattr__(self, "distortion", _checked_distortion(self.distortion, self.model))
+        if self.rectification is not None:
+            object.__setattr__(self, "rectification", checked_rotation(self.rectification, "rectification"))
+
+    def matches(self, other: "Intrinsics") -> bool:
+        """Whether both describe the same camera, but for rounding."""
+        if (self.resolution, self.model) != (other.resolution, other.model):
+            return False
+        mine, theirs = (np.r_[i.matrix.ravel(), i.distortion, i._turn.ravel()] for i in (self, other))
+        return bool(np.allclose(mine, theirs, rtol=1e-5, atol=1e-6))
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """Pixels (..., 2) of points (..., 3); NaN where the lens cannot see. They may lie outside the image."""
+        x, y, z = np.moveaxis(points @ self._turn.T, -1, 0)
+        sideways = np.hypot(x, y)
+        angle = np.arctan2(sideways, z)
+        angle = np.where(angle < self._reach, angle, np.nan)
+        scale = self._radius(angle) / np.maximum(sideways, 1e-12)
+        plane = np.stack([x * scale, y * scale], -1) + self._tangential(x, y, z)
+        return plane @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+
+    def unproject(self, pixels: np.ndarray) -> np.ndarray:
+        """Unit rays (..., 3) of pixels (..., 2); NaN where no ray reaches the pixel."""
+        plane = (pixels - self.matrix[:2, 2]) @ np.linalg.inv(self.matrix[:2, :2]).T
+        angles = np.linspace(0, self._reach, 16384)
+        radii, radial = self._radius(angles), plane
+        for _ in range(8 if self._tangential_terms else 1):
+            radius = np.linalg.norm(radial, axis=-1)
+            angle = np.interp(radius, radii, angles, right=np.nan)
+            x, y = np.moveaxis(radial, -1, 0) * (np.sin(angle) / np.maximum(radius, 1e-12))
+            z = np.cos(angle)
+            radial = plane - self._tangential(x, y, z)
+        return np.stack([x, y, z], -1) @ self._turn
+
+    def contains(self, pixels: np.ndarray) -> np.ndarray:
+        """Which pixels (..., 2) lie on the image."""
+        return ((pixels >= -0.5) & (pixels < np.array(self.resolution) - 0.5)).all(-1)
+
+    @property
+    def _turn(self) -> np.ndarray:
+        return np.eye(3) if self.rectification is None else self.rectification
+
+    @property
+    def _tangential_terms(self) -> bool:
+        return self.model != "equidistant" and any(self.distortion[2:4])
+
+    def _radius(self, angle: np.ndarray) -> np.ndarray:
+        """Distance from the principal point, in focal lengths, of a ray at this angle to the axis."""
+        if self.model == "equidistant":
+            return angle * np.polyval([*self.distortion[::-1], 1], angle**2)
+        k1, k2, _, _, k3, *below = self.distortion
+        tangent = np.tan(angle)
+        return tangent * np.polyval([k3, k2, k1, 1], tangent**2) / np.polyval([*below[::-1], 1], tangent**2)
+
+    def _tangential(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+        if not self._tangential_terms:
+            return np.zeros(2)
+        p1, p2 = self.distortion[2:4]
+        shift = [2 * p1 * x * y + p2 * (3 * x * x + y * y), p1 * (x * x + 3 * y * y) + 2 * p2 * x * y]
+        return np.stack(shift, -1) / np.maximum(z * z, 1e-12)[..., None]
+
+    @cached_property
+    def _reach(self) -> float:
+        """The angle where the polynomial folds back; past it, points outside the view would land in the image."""
+        angles = np.linspace(0, FISHEYE_REACH if self.model == "equidistant" else PINHOLE_REACH, 2048)
+        with np.errstate(all="ignore"):
+            rising = np.diff(self._radius(angles)) > 0
+        return float(angles[-1] if rising.all() else angles[max(1, int(rising.argmin()) - 1)])
+
+
+def _checked_resolution(value: Any) -> tuple[int, int]:
+    width, height = finite_array(value, (2,), "resolution")
+    whole = width.is_integer() and height.is_integer() and min(width, height) >= MIN_SIDE
+    require(whole, f"resolution must be two whole numbers of at least {MIN_SIDE}")
+    require(width <= MAX_PIXELS / height, f"resolution is over the limit of {MAX_PIXELS // 10**6} megapixels")
+    return int(width), int(height)
+
+
+def _checked_matrix(value: Any) -> np.ndarray:
+    matrix = finite_array(value, (3, 3), "intrinsic")
+    require(matrix.any(), "intrinsic is all zeros: the camera is uncalibrated")
+    require(np.allclose(matrix[2], [0, 0, 1]), "intrinsic must end in the row 0, 0, 1; is it transposed?")
+    require(min(matrix[0, 0], matrix[1, 1]) > 1 and matrix[1, 0] == 0, "intrinsic needs focal lengths in pixels")
+    require(np.abs(matrix).max() < 1e6, "intrinsic holds a value of over a million pixels")
+    return matrix
+
+
+def _checked_distortion(value: Any, model: str) -> tuple[float, ...]:
+    given, count = finite_array(value, (-1,), "distortion"), COEFFICIENTS[model]
+    require(not given[count:].any(), f"distortion has {len(given)} values, but the model {model} takes {count}")
+    require(np.abs(given).max(initial=0) < 1e6, "distortion holds a value of over a million")
+    return tuple([*given.tolist(), *[0.0] * count][:count])

@@ -1,0 +1,129 @@
+"""The sensors of a vehicle, and how to calibrate them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .errors import checked_id, require
+from .lens import Intrinsics
+from .pose import checked_pose, inverse
+
+METHODS = ("auto", "scene", "board")
+DEFAULT_TIME_TO_LIVE_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Board:
+    """A checkerboard; with `marker` (its side in metres) and an ArUco `dictionary`, a ChArUco board."""
+
+    inner_corners: tuple[int, int]
+    square: float
+    marker: float | None = None
+    dictionary: str | None = None
+
+    def __post_init__(self) -> None:
+        counts = self.inner_corners
+        require(len(counts) == 2 and all(2 <= n <= 100 for n in counts), "inner_corners must be two counts, 2 to 100")
+        require(0 < self.square < np.inf, "square must be a length in metres")
+        require((self.marker is None) == (self.dictionary is None), "a ChArUco board needs marker and dictionary")
+        require(self.marker is None or 0 < self.marker < self.square, "marker must be smaller than square")
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The largest 95% bounds with which a result passes."""
+
+    rotation_deg: float = 0.5
+    translation_m: float = 0.15
+
+    def __post_init__(self) -> None:
+        require(0 < self.rotation_deg < np.inf and 0 < self.translation_m < np.inf, "tolerance must be positive")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`sync_tolerance` is how far, in seconds, the stamps of a paired image and scan are trusted."""
+
+    method: str = "auto"
+    board: Board | None = None
+    tolerance: Tolerance = Tolerance()
+    sync_tolerance: float = 0.005
+
+    def __post_init__(self) -> None:
+        require(self.method in METHODS, f"method {self.method!r} is not one of {', '.join(METHODS)}")
+        require(0 <= self.sync_tolerance <= 1, "sync_tolerance must be 0 to 1 seconds")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sensor:
+    """`mount` is the nominal pose in the vehicle frame; `hint` is an earlier pose in the root LiDAR's frame.
+
+    Both are of the optical frame for a camera. `frame` is the TF frame.
+    """
+
+    mount: np.ndarray | None = None
+    hint: np.ndarray | None = None
+    topic: str = ""
+    frame: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("mount", "hint"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, checked_pose(getattr(self, name), name))
+
+
+@dataclass(frozen=True, eq=False)
+class Camera(Sensor):
+    """`intrinsics` is None until a file or a CameraInfo gives them. `rectified` overrides the topic's name."""
+
+    intrinsics: Intrinsics | None = None
+    info_topic: str = ""
+    rectified: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Lidar(Sensor):
+    """`deskewed` says whether the driver already corrects sweeps for motion; None leaves that to the data."""
+
+    beam: int | None = None
+    deskewed: bool | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.beam is None or self.beam > 0, "beam must be a positive count")
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """Sensors by id. The first LiDAR is the root, against which all the others are calibrated."""
+
+    cameras: Mapping[str, Camera]
+    lidars: Mapping[str, Lidar]
+    settings: Settings = field(default_factory=Settings)
+    vehicle_id: str = ""
+    time_to_live: int = DEFAULT_TIME_TO_LIVE_DAYS
+
+    def __post_init__(self) -> None:
+        for kind, sensors in (("camera id", self.cameras), ("LiDAR id", self.lidars)):
+            for sensor_id in sensors:
+                checked_id(sensor_id, kind)
+        check_time_to_live(self.time_to_live)
+
+    @property
+    def root(self) -> str:
+        require(self.lidars, "the rig has no LiDAR")
+        return next(iter(self.lidars))
+
+    def hint(self, lidar_id: str, child: Sensor) -> np.ndarray | None:
+        """The child's likely pose in that LiDAR's frame, from earlier results or else from both mounts."""
+        parent = self.lidars[lidar_id]
+        parent_hint = np.eye(4) if lidar_id == self.root else parent.hint
+        for above, below in ((parent_hint, child.hint), (parent.mount, child.mount)):
+            if above is not None and below is not None:
+                return inverse(above) @ below
+        return None
+
+
+def check_time_to_live(days: int) -> None:
+    require(1 <= days <= 255, "time_to_live must be 1 to 255 days")

@@ -1,0 +1,1 @@
+"""The calibration methods. Nothing here reads or writes files."""
