@@ -1,0 +1,90 @@
+"""The one public function: frames in, a result for every sensor out."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..model.config import CAMERA_LIDAR, LIDAR_LIDAR
+from ..model.data import Frame
+from ..model.errors import require
+from ..model.relate import CAMERA, LIDAR, SensorKey
+from ..model.result import Result
+from ..model.rig import Rig, Sensor
+from .estimate import Estimate, Progress, silent
+from .rig.solve import solve_rig
+from .verdict import judge
+
+MAX_FRAMES = 1000
+STANDARD_PIXELS = 1_300_000  # the least that the standard asks of a camera
+STANDARD_BEAMS = 16  # and of a LiDAR
+
+
+def calibrate(rig: Rig, frames: Sequence[Frame], progress: Progress = silent) -> list[Result]:
+    """Calibrate each camera, then each further LiDAR, against the rig's first LiDAR.
+
+    A sensor that cannot be calibrated gets a failed result that says why. Input that cannot be used at all raises
+    `InputError`. `progress` is called with the stage and the share that is done, and may raise to cancel.
+    """
+    require(len(frames) <= MAX_FRAMES, f"{len(frames)} frames are over the limit of {MAX_FRAMES}: choose fewer")
+    frames = list(frames)
+    _check_input(rig, frames)
+    estimates = solve_rig(rig, frames, progress)
+    progress("done", 1.0)
+    stamp_ns = time.time_ns() // 100 * 100  # the standard's stamps have seven decimals
+    return [_result(rig, child, estimate, stamp_ns) for child, estimate in estimates.items()]
+
+
+def warm_up() -> None:
+    """Load every library and compile every kernel, so that the first calibration is as quick as the rest."""
+    from . import scene
+
+    scene.warm_up()
+
+
+def _check_input(rig: Rig, frames: list[Frame]) -> None:
+    root = rig.root
+    require(rig.cameras or len(rig.lidars) > 1, f"the rig has only the LiDAR {root!r}: add a camera or a second LiDAR")
+    for camera_id, camera in rig.cameras.items():
+        require(camera.intrinsics, f"camera {camera_id!r} has no intrinsics: give its resolution and intrinsic matrix")
+    require(any(root in frame.scans for frame in frames), f"there are no frames with a scan of LiDAR {root!r}")
+
+
+def _result(rig: Rig, child: SensorKey, estimate: Estimate, stamp_ns: int) -> Result:
+    kind, child_id = child
+    warned = replace(estimate, warnings=(*estimate.warnings, *_below_standard(rig, child)))
+    extrinsic, quality = judge(warned, rig.settings.tolerance)
+    return Result(
+        parent_id=rig.root,
+        child_id=child_id,
+        extrinsic=extrinsic,
+        quality=quality,
+        stamp_ns=stamp_ns,
+        type=CAMERA_LIDAR if kind == CAMERA else LIDAR_LIDAR,
+        vehicle_id=rig.vehicle_id,
+        parent_frame=_tf_frame(rig, (LIDAR, rig.root)),
+        child_frame=_tf_frame(rig, child),
+        intrinsics=rig.cameras[child_id].intrinsics if kind == CAMERA else None,
+    )
+
+
+def _below_standard(rig: Rig, child: SensorKey) -> list[str]:
+    kind, child_id = child
+    warnings = []
+    if kind == CAMERA and (intrinsics := rig.cameras[child_id].intrinsics):
+        width, height = intrinsics.resolution
+        if width * height < STANDARD_PIXELS:
+            warnings.append(f"camera {child_id!r} has {width}×{height} pixels, under the standard's 1.3 megapixels")
+    for lidar_id in (rig.root, child_id) if kind == LIDAR else (rig.root,):
+        if (beam := rig.lidars[lidar_id].beam) and beam < STANDARD_BEAMS:
+            warnings.append(f"LiDAR {lidar_id!r} has {beam} beams, under the standard's {STANDARD_BEAMS}")
+    return warnings
+
+
+def _tf_frame(rig: Rig, key: SensorKey) -> str:
+    """The sensor's own frame, or its id; with its kind in front where a camera and a LiDAR would share the name."""
+    kind, sensor_id = key
+    sensor: Sensor = rig.cameras[sensor_id] if kind == CAMERA else rig.lidars[sensor_id]
+    others = rig.lidars if kind == CAMERA else rig.cameras
+    if sensor.frame or sensor_id not in (other.frame or other_id for other_id, other in others.items()):
+        return sensor.frame or sensor_id
+    return f"{'camera' if kind == CAMERA else 'lidar'}_{sensor_id}"
