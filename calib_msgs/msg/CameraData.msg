@@ -1,0 +1,13 @@
+# Table 2: one image.
+string sensor_id
+string sensor_type "0"
+builtin_interfaces/Time timestamp  # zero: unknown
+uint8[] data                       # row-major, RGB or grey according to its length
+uint32[2] resolution               # width, height
+float64[9] intrinsic               # row-major
+float64[] distortion               # k1 k2 p1 p2 k3 for plumb_bob
+
+# Optional
+string model                       # plumb_bob (the default), rational_polynomial or equidistant
+float64[] rectification            # CameraInfo's R, for a rectified image
+string frame_id                    # the optical TF frame

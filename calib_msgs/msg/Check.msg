@@ -1,0 +1,11 @@
+# Whether a result still fits new data.
+string ALIGNED=aligned
+string DRIFTED=drifted
+string UNSURE=unsure
+
+string type
+string parent_id
+string child_id
+string state
+string message
+Change change

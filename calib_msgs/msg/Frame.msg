@@ -1,0 +1,4 @@
+# One moment of a rig: at most one record for each sensor.
+string name
+CameraData[] camera
+LidarData[] lidar

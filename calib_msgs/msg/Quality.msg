@@ -1,0 +1,14 @@
+# How far a result can be trusted. A number that is not known is NaN.
+string method                # scene, board or lidar
+float64 rotation_deg         # 95% bounds on the error
+float64 translation_m
+string reason                # why it failed, and what to do next
+string[] warnings
+float64[] best_estimate      # of a failure, 4x4 row-major: for showing, never for use
+float64[] covariance         # 6x6, of a rotation vector and a shift along the child's axes
+string[] assumptions         # what the bounds rest on, and the data could not show
+bool wants_more              # more frames could turn this failure into a pass
+float64 time_offset_s        # add to the camera's stamps to get the LiDAR's clock
+float64 time_offset_bound_s
+string[] frames_used
+Profile[] profiles           # none, or one for each of the six axes

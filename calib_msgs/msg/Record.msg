@@ -1,0 +1,6 @@
+# A result as the CFSU keeps it.
+uint32 result_id  # from 1
+Result result
+bool in_force
+bool expired
+builtin_interfaces/Time expires

@@ -1,0 +1,6 @@
+# The sensors of a vehicle. The first LiDAR is the root.
+Sensor[] cameras
+Sensor[] lidars
+Settings settings
+string vehicle_id
+uint8 time_to_live  # days; zero: 30
