@@ -1,0 +1,36 @@
+"""Sensor data as it travels between the units: tables 2 and 3 of the standard."""
+
+from dataclasses import dataclass
+
+from .data import Image, Scan
+from .errors import checked_id, require
+from .lens import Intrinsics
+
+
+@dataclass(frozen=True, eq=False)
+class CameraRecord:
+    """`frame_id` is the TF frame. `name` is that of the Frame which the record belongs to."""
+
+    sensor_id: str
+    image: Image
+    intrinsics: Intrinsics
+    frame_id: str = ""
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        checked_id(self.sensor_id, "sensor_id")
+        require(self.image.resolution == self.intrinsics.resolution, "resolution is not that of the image's data")
+
+
+@dataclass(frozen=True, eq=False)
+class LidarRecord:
+    """`frame_id` and `name` are as for a camera. `beam` is None where it is unknown."""
+
+    sensor_id: str
+    scan: Scan
+    beam: int | None = None
+    frame_id: str = ""
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        checked_id(self.sensor_id, "sensor_id")

@@ -1,0 +1,32 @@
+"""Times: integer Unix nanoseconds inside, seven decimals in the standard's tables, and UTC+8 for people."""
+
+import re
+from datetime import datetime, timedelta, timezone
+from decimal import Decimal
+
+from .errors import require
+
+SECOND_NS = 10**9
+DAY_NS = 86_400 * SECOND_NS
+MAX_STAMP_NS = 2**63 - 1
+UTC_PLUS_8 = timezone(timedelta(hours=8))
+_SECONDS = re.compile(r"[0-9]{1,20}(\.[0-9]{0,30})?([eE][-+]?[0-9]{1,2})?")
+
+
+def stamp_text(stamp_ns: int) -> str:
+    """The standard's TIMESTAMP. It drops the last two digits of the nanoseconds."""
+    seconds, nanoseconds = divmod(stamp_ns, SECOND_NS)
+    return f"{seconds}.{nanoseconds // 100:07d}"
+
+
+def parse_stamp(seconds: str | float, field: str = "timestamp") -> int:
+    text = str(seconds).strip()
+    require(_SECONDS.fullmatch(text), f'{field} {text[:40]!r} must be Unix seconds, like "1625635733.3377777"')
+    stamp_ns = int(Decimal(text).scaleb(9))
+    require(stamp_ns <= MAX_STAMP_NS, f"{field} {text} is too large for Unix seconds; is it in milliseconds?")
+    return stamp_ns
+
+
+def date_text(stamp_ns: int) -> str:
+    date = datetime.fromtimestamp(stamp_ns // SECOND_NS, UTC_PLUS_8)
+    return f"{date:%Y-%m-%d %H:%M:%S} UTC+8"
