@@ -1,4 +1,4 @@
-"""The error that bad input raises, and the checks that several kinds of data share."""
+"""The errors that bad input and unserved requests raise, and the checks that several kinds of data share."""
 
 from typing import Any
 
@@ -9,6 +9,17 @@ MAX_ID_LENGTH = 128
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the field, sensor or file, and is fit to show to a user."""
+
+
+class ServiceError(Exception):
+    """A request that could not be served. The codes are those of calib_msgs/Error, and the wire's own."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code, self.message = code, message
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def require(condition: object, message: str) -> None:

@@ -9,13 +9,12 @@ from .lens import Intrinsics
 
 @dataclass(frozen=True, eq=False)
 class CameraRecord:
-    """`frame_id` is the TF frame. `name` is that of the Frame which the record belongs to."""
+    """`frame_id` is the TF frame."""
 
     sensor_id: str
     image: Image
     intrinsics: Intrinsics
     frame_id: str = ""
-    name: str = ""
 
     def __post_init__(self) -> None:
         checked_id(self.sensor_id, "sensor_id")
@@ -24,13 +23,12 @@ class CameraRecord:
 
 @dataclass(frozen=True, eq=False)
 class LidarRecord:
-    """`frame_id` and `name` are as for a camera. `beam` is None where it is unknown."""
+    """`frame_id` is the TF frame. `beam` is None where it is unknown."""
 
     sensor_id: str
     scan: Scan
     beam: int | None = None
     frame_id: str = ""
-    name: str = ""
 
     def __post_init__(self) -> None:
         checked_id(self.sensor_id, "sensor_id")

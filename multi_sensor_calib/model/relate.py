@@ -46,7 +46,7 @@ def transform_between(
         above, below = (LIDAR, result.parent_id), (CAMERA if result.type == CAMERA_LIDAR else LIDAR, result.child_id)
         downward, upward = links.setdefault(above, {}), links.setdefault(below, {})
         if result.extrinsic is not None:
-            downward[below] = Relation(result.extrinsic, _covariance(result.quality))
+            downward[below] = Relation(result.extrinsic, covariance_of(result.quality))
             upward[above] = downward[below].inverted()
     if parent == child and not parent_type + child_type and {(LIDAR, parent), (CAMERA, child)} <= links.keys():
         parent_type, child_type = LIDAR, CAMERA
@@ -68,7 +68,7 @@ def _find(sensors: Iterable[SensorKey], sensor_id: str, sensor_type: str) -> Sen
     return found[0]
 
 
-def _covariance(quality: Quality) -> np.ndarray | None:
+def covariance_of(quality: Quality) -> np.ndarray | None:
     """The stored covariance, or else the round one that has the stored bounds."""
     if quality.covariance is not None or quality.rotation_deg is None or quality.translation_m is None:
         return quality.covariance
