@@ -37,16 +37,18 @@ class Record:
     in_force: bool
     expired: bool
     expires_ns: int
+    note: str = ""  # why it is not in force
 
 
 @dataclass(frozen=True, eq=False)
 class Receipt:
-    """What the store did with a result. `message` says why it was not applied; `change` is from the one in force."""
+    """What the store did with a result."""
 
     result_id: int
     applied: bool
-    message: str = ""
-    change: Change | None = None
+    message: str = ""  # why it was not applied, and what to do
+    previous_id: int = 0  # the result that was in force, if any
+    change: Change | None = None  # from that result
 
 
 def change_between(old: Result, new: Result) -> Change:

@@ -9,12 +9,13 @@ from .lens import Intrinsics
 
 @dataclass(frozen=True, eq=False)
 class CameraRecord:
-    """`frame_id` is the TF frame."""
+    """`frame_id` is the TF frame. `name` is that of the moment, as `quality.frames_used` lists it."""
 
     sensor_id: str
     image: Image
     intrinsics: Intrinsics
     frame_id: str = ""
+    name: str = ""
 
     def __post_init__(self) -> None:
         checked_id(self.sensor_id, "sensor_id")
@@ -23,12 +24,13 @@ class CameraRecord:
 
 @dataclass(frozen=True, eq=False)
 class LidarRecord:
-    """`frame_id` is the TF frame. `beam` is None where it is unknown."""
+    """`frame_id` and `name` are as for a camera. `beam` is None where it is unknown."""
 
     sensor_id: str
     scan: Scan
     beam: int | None = None
     frame_id: str = ""
+    name: str = ""
 
     def __post_init__(self) -> None:
         checked_id(self.sensor_id, "sensor_id")

@@ -10,6 +10,7 @@ from .config import CAMERA_LIDAR
 from .errors import require
 from .pose import adjoint, inverse
 from .result import Quality, Result
+from .rig import Rig
 
 CAMERA, LIDAR = "0", "1"  # the standard's sensor_type
 SensorKey = tuple[str, str]  # type and id: an id is unique only within its type
@@ -35,6 +36,16 @@ class Relation:
         mine = _carried(self.covariance, inverse(onward.pose))
         unknown = mine is None or onward.covariance is None
         return Relation(self.pose @ onward.pose, None if unknown else mine + onward.covariance)
+
+
+def tf_frame(rig: Rig, key: SensorKey) -> str:
+    """The sensor's own frame, or its id; with its kind in front where a camera and a LiDAR would share the name."""
+    kind, sensor_id = key
+    sensor = rig.cameras[sensor_id] if kind == CAMERA else rig.lidars[sensor_id]
+    others = rig.lidars if kind == CAMERA else rig.cameras
+    if sensor.frame or sensor_id not in (other.frame or other_id for other_id, other in others.items()):
+        return sensor.frame or sensor_id
+    return f"{'camera' if kind == CAMERA else 'lidar'}_{sensor_id}"
 
 
 def transform_between(

@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -16,6 +16,7 @@ from .fields import Table
 MAX_NESTING = 32
 MAX_OUTLINE_BYTES = 4 << 20  # all but the bulk; a record's share is under a kilobyte
 MIN_BULK_BYTES = 256
+OBJECT_BYTES_PER_BYTE = 32  # what Python makes of JSON such as [[], [], …]
 _BULK_FIELD = re.compile(rb'"(?:data|point_times)"\s*:\s*(["\[])')
 _FIELD_END = re.compile(rb'\s*(?:\}|,\s*"(?:[^"\\]|\\.){0,256}"\s*:)')
 _BACKSLASH = ord("\\")
@@ -38,17 +39,22 @@ def encode(document: Table, array_encoding: str = PLAIN) -> Iterator[bytes]:
         yield following
 
 
-def decode(message: bytes | bytearray, max_outline_bytes: int = MAX_OUTLINE_BYTES) -> Table:
-    """The object in a message. Large values of `data` and `point_times` stay unread, as Bulk."""
+def decode(message: bytes | bytearray, charge: Callable[[int], None] = lambda count: None) -> Table:
+    """The object in a message. Large values of `data` and `point_times` stay unread, as Bulk.
+
+    `charge` is told the memory that parsing may take, beforehand.
+    """
     pieces, bulks, copied = [], {}, 0
     marker = secrets.token_hex(8)
-    for bulk in _bulks(message, max_outline_bytes):
+    for bulk in _bulks(message):
         name = f"{marker}{len(bulks)}"
         bulks[name] = bulk
         pieces += [message[copied : bulk.start], f'"{name}"'.encode()]
         copied = bulk.end
+    outline = b"".join([*pieces, message[copied:]])
+    charge(OBJECT_BYTES_PER_BYTE * len(outline))
     try:
-        document = json.loads(b"".join([*pieces, message[copied:]]).decode("utf-8-sig"))
+        document = json.loads(outline.decode("utf-8-sig"))
     except RecursionError:
         raise InputError(f"the message is nested more than {MAX_NESTING} deep") from None
     except ValueError as error:
@@ -58,9 +64,9 @@ def decode(message: bytes | bytearray, max_outline_bytes: int = MAX_OUTLINE_BYTE
     return document
 
 
-def _bulks(message: bytes | bytearray, room: int) -> Iterator[Bulk]:
-    """Find the bulk by its ends alone, which is quick. `room` is what may lie outside it."""
-    limit, at, end_of_last = room, 0, 0
+def _bulks(message: bytes | bytearray) -> Iterator[Bulk]:
+    """Find the bulk by its ends alone, which is quick."""
+    room, at, end_of_last = MAX_OUTLINE_BYTES, 0, 0
     while found := _BULK_FIELD.search(message, at, end_of_last + room):
         start, at = found.start(1), found.end()
         if found[1] == b'"':
@@ -75,7 +81,7 @@ def _bulks(message: bytes | bytearray, room: int) -> Iterator[Bulk]:
             yield Bulk(message, start, end)
             room -= start - end_of_last + MIN_BULK_BYTES
             at = end_of_last = end
-    over = f"apart from `data` and `point_times`, the message is over the limit of {limit >> 20} MiB"
+    over = f"apart from `data` and `point_times`, the message is over the limit of {MAX_OUTLINE_BYTES >> 20} MiB"
     require(len(message) - end_of_last <= room, over)
 
 

@@ -13,12 +13,14 @@ from .fields import Count, Stamped, Table, Text, listed, numbers, parsed, stamp_
 from .tables import lens_table, read_lens
 
 MAX_BEAM = 255
+Beam = Annotated[int, msgspec.Meta(ge=0, le=MAX_BEAM)]  # zero is unknown
 
 
 class _Record(Stamped, kw_only=True):
     sensor_id: Text
     data: Any
     frame_id: Text = ""
+    name: Text = ""
 
 
 class _Camera(_Record):
@@ -28,7 +30,7 @@ class _Camera(_Record):
 class _Lidar(_Record):
     sensor_type: Literal["1", 1]
     num: Count
-    beam: Annotated[int, msgspec.Meta(ge=0, le=MAX_BEAM)] = 0
+    beam: Beam = 0
     point_times: Any = None
     velocity: list[Any] | None = None
     deskewed: bool | None = None
@@ -41,6 +43,7 @@ def camera_table(record: CameraRecord) -> Table:
         **stamp_fields(record.image.stamp_ns),
         **lens_table(record.intrinsics),
         "frame_id": record.frame_id,
+        "name": record.name,
         "data": record.image.pixels,
     }
 
@@ -57,7 +60,7 @@ def read_camera(table: Any) -> CameraRecord:
     )
     require(row_length in (1, channels, channels * width, len(pixels)), "nested data must be rows of pixels")
     image = Image(pixels.reshape((height, width, 3) if channels == 3 else (height, width)), given.stamp_ns or None)
-    return CameraRecord(given.sensor_id, image, intrinsics, given.frame_id)
+    return CameraRecord(given.sensor_id, image, intrinsics, given.frame_id, given.name)
 
 
 def lidar_table(record: LidarRecord, array_encoding: str = PLAIN) -> Table:
@@ -71,6 +74,7 @@ def lidar_table(record: LidarRecord, array_encoding: str = PLAIN) -> Table:
         "velocity": listed(scan.velocity),
         "deskewed": scan.deskewed,
         "frame_id": record.frame_id,
+        "name": record.name,
         "data": _finite_points(scan) if array_encoding == PLAIN else scan.points,
         "point_times": scan.point_times,
     }
@@ -85,7 +89,7 @@ def read_lidar(table: Any) -> LidarRecord:
     times = None if given.point_times in (None, [], "") else read_array(given.point_times, FLOAT32, "point_times")[0]
     velocity = numbers(given.velocity, (6,), "velocity")
     scan = Scan(values.reshape(-1, 4), given.stamp_ns or None, times, velocity, given.deskewed)
-    return LidarRecord(given.sensor_id, scan, given.beam or None, given.frame_id)
+    return LidarRecord(given.sensor_id, scan, given.beam or None, given.frame_id, given.name)
 
 
 def _finite_points(scan: Scan) -> np.ndarray:

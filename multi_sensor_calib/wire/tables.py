@@ -30,6 +30,13 @@ class _Lens(msgspec.Struct):
     rectification: list[Any] | None = None
 
 
+class _Settings(msgspec.Struct):
+    method: Text = Settings.method
+    board: Board | None = None
+    tolerance: Tolerance | None = None
+    sync_tolerance: float = Settings.sync_tolerance
+
+
 class _Config(Stamped):
     type: Text
     lidar_id: Text
@@ -37,10 +44,6 @@ class _Config(Stamped):
     child_lidar_id: Text = ""
     time_to_live: int = DEFAULT_TIME_TO_LIVE_DAYS
     vehicle_id: Text = ""
-    method: Text = Settings.method
-    board: Board | None = None
-    tolerance: Tolerance | None = None
-    sync_tolerance: float = Settings.sync_tolerance
     hint: list[Any] | None = None
 
 
@@ -98,17 +101,22 @@ def pair_fields(pair_type: str, lidar_id: str, child_id: str) -> Table:
     return {"type": pair_type, "cam_id": "", "lidar_id": lidar_id, "child_lidar_id": child_id}
 
 
+def settings_fields(settings: Settings) -> Table:
+    return asdict(settings)
+
+
+def read_settings(table: Any) -> Settings:
+    given = parsed(table, _Settings)
+    return Settings(given.method, given.board, given.tolerance or Tolerance(), given.sync_tolerance)
+
+
 def config_table(config: Config) -> Table:
-    settings = config.settings
     return {
         **pair_fields(config.type, config.lidar_id, config.child_id),
         "time_to_live": config.time_to_live,
         **stamp_fields(config.stamp_ns),
         "vehicle_id": config.vehicle_id,
-        "method": settings.method,
-        "board": settings.board and asdict(settings.board),
-        "tolerance": asdict(settings.tolerance),
-        "sync_tolerance": settings.sync_tolerance,
+        **settings_fields(config.settings),
         "hint": listed(config.hint),
     }
 
@@ -122,7 +130,7 @@ def read_config(table: Any) -> Config:
         time_to_live=given.time_to_live,
         stamp_ns=given.stamp_ns,
         vehicle_id=given.vehicle_id,
-        settings=Settings(given.method, given.board, given.tolerance or Tolerance(), given.sync_tolerance),
+        settings=read_settings(table),
         hint=numbers(given.hint, (4, 4), "hint"),
     )
 

@@ -1,0 +1,147 @@
+"""A typed client of the bridge. It needs no ROS."""
+
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from ..model.config import CAMERA_LIDAR, Config
+from ..model.errors import ServiceError
+from ..model.history import Receipt
+from ..model.records import CameraRecord, LidarRecord
+from ..model.relate import Relation
+from ..model.result import Result
+from ..model.rig import Rig
+from . import documents, framing
+from .arrays import BASE64
+from .fields import Table, each
+from .rig_tables import FrameRecords, frame_table, read_frame, read_receipt, read_relation, read_rig_table, rig_table
+from .sensor_tables import camera_table, lidar_table, read_camera, read_lidar
+from .tables import config_table, pair_fields, read_config, read_result
+
+
+class Calibration(NamedTuple):
+    result: Result
+    receipt: Receipt | None  # only with `apply`
+
+
+class InForce(NamedTuple):
+    result: Result
+    expired: bool
+
+
+class Client:
+    """One connection, for one thread at a time. A request that is not served raises ServiceError.
+
+    `timeout` is in seconds, and is longer than the bridge's own, whose error says more.
+    """
+
+    def __init__(
+        self,
+        host: str = "127.0.0.1",
+        port: int = framing.DEFAULT_PORT,
+        timeout: float = 900.0,
+        array_encoding: str = BASE64,
+    ) -> None:
+        self._address, self._timeout, self._encoding = (host, port), timeout, array_encoding
+        self._link: socket.socket | None = None
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """The next request opens a new connection."""
+        if self._link is not None:
+            self._link.close()
+            self._link = None
+
+    def get_config(self, cam_id: str = "", lidar_id: str = "", type: str = "") -> list[Config]:
+        """Pairs of LiDARs are listed only with the type "1_1" or "all"."""
+        reply = self.request("get_config", cam_id=cam_id, lidar_id=lidar_id, type=type)
+        return each(read_config, reply["configs"], "configs")
+
+    def get_sensor_data(self, config: Config, frames: int = 5) -> tuple[list[Any], list[LidarRecord]]:
+        """The child's records, of a camera or a second LiDAR, and the parent's, paired by position."""
+        reply = self.request("get_sensor_data", **_pair(config), frames=frames, lens_models=True)
+        field, read = ("camera", read_camera) if config.type == CAMERA_LIDAR else ("child_lidar", read_lidar)
+        return each(read, reply[field], field), each(read_lidar, reply["lidar"], "lidar")
+
+    def calibrate(
+        self,
+        config: Config,
+        child: Sequence[CameraRecord] | Sequence[LidarRecord],
+        lidar: Sequence[LidarRecord],
+        apply: bool = False,
+    ) -> Calibration:
+        reply = self.request(
+            "calibrate",
+            config=config_table(config),
+            camera=[camera_table(record) for record in child if isinstance(record, CameraRecord)],
+            child_lidar=[lidar_table(record, self._encoding) for record in child if isinstance(record, LidarRecord)],
+            lidar=[lidar_table(record, self._encoding) for record in lidar],
+            apply=apply,
+        )
+        return Calibration(read_result(reply["result"]), read_receipt(reply) if apply else None)
+
+    def get_result(self, config: Config) -> InForce:
+        reply = self.request("get_result", **_pair(config))
+        return InForce(read_result(reply["result"]), reply["expired"])
+
+    def get_rig(self) -> Rig:
+        return read_rig_table(self.request("get_rig")["rig"])
+
+    def get_rig_data(
+        self, frames: int = 5, cam_ids: Sequence[str] = (), lidar_ids: Sequence[str] = ()
+    ) -> tuple[Rig, list[FrameRecords]]:
+        """The rig as the SDAU sees it, and its frames. With no ids, of every sensor."""
+        reply = self.request("get_rig_data", frames=frames, cam_ids=cam_ids, lidar_ids=lidar_ids, lens_models=True)
+        return read_rig_table(reply["rig"]), each(read_frame, reply["frames"], "frames")
+
+    def calibrate_rig(self, rig: Rig, frames: Sequence[FrameRecords], apply: bool = False) -> list[Calibration]:
+        tables = [frame_table(frame, self._encoding) for frame in frames]
+        reply = self.request("calibrate_rig", rig=rig_table(rig), frames=tables, apply=apply)
+        results = each(read_result, reply["results"], "results")
+        receipts = [read_receipt(table) for table in reply["receipts"]] if apply else [None] * len(results)
+        return [Calibration(*both) for both in zip(results, receipts, strict=True)]
+
+    def get_transform(self, parent_id: str, child_id: str, parent_type: str = "", child_type: str = "") -> Relation:
+        """Between any two sensors, through the results in force."""
+        types = {"parent_type": parent_type, "child_type": child_type}
+        return read_relation(self.request("get_transform", parent_id=parent_id, child_id=child_id, **types))
+
+    def request(self, op: str, **fields: Any) -> Table:
+        """Any operation, with its fields and its reply as plain tables."""
+        request = {"op": op, "array_encoding": self._encoding, **fields}
+        try:
+            reply = documents.decode(self._exchange(request))
+        except BaseException as error:
+            self.close()  # or a late reply would answer the next request
+            if not isinstance(error, OSError | EOFError):
+                raise
+            code = "timeout" if isinstance(error, TimeoutError) else "unavailable"
+            raise ServiceError(code, "the bridge at {}:{} does not answer: {}".format(*self._address, error)) from None
+        if not reply["ok"]:
+            self.close()  # the bridge does so itself after some errors
+            raise ServiceError(reply["error"]["code"], reply["error"]["message"])
+        return reply
+
+    def _exchange(self, request: Table) -> bytearray:
+        if self._link is None:
+            self._link = socket.create_connection(self._address, self._timeout)
+            self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with suppress(ConnectionError):  # the bridge may have refused it, and said why
+            framing.send(self._link, framing.framed([*documents.encode(request, self._encoding)]), self._timeout)
+        length = framing.receive_length(self._link, self._timeout, self._timeout)
+        if length is None:
+            raise EOFError("it closed the connection")
+        message = bytearray()
+        for chunk in framing.receive_chunks(self._link, length, self._timeout):
+            message += chunk
+        return message
+
+
+def _pair(config: Config) -> Table:
+    return pair_fields(config.type, config.lidar_id, config.child_id)
