@@ -1,0 +1,1 @@
+"""Pictures of a calibration, and the page that presents them."""
