@@ -9,6 +9,7 @@ import numpy as np
 from .errors import finite_array, require
 
 MAX_POINTS = 20_000_000
+MAX_FRAMES = 1000
 T = TypeVar("T")
 
 

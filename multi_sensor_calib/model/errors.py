@@ -1,5 +1,7 @@
 """The errors that bad input and unserved requests raise, and the checks that several kinds of data share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,15 @@ class ServiceError(Exception):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Put a file's, sensor's or key's name in front of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def checked_id(value: str, field: str) -> str:

@@ -1,0 +1,68 @@
+"""The `multi-sensor-calib` command.
+
+A verb is a module with `add_arguments(parser)` and `run(arguments) -> int`. Only the chosen one is imported.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .. import __version__
+
+PROGRAM = "multi-sensor-calib"
+PASSED, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+VERBS = {
+    "calibrate": ("calibrate", "Calibrate every sensor of a capture folder or bag against the root LiDAR."),
+    "inspect": ("inspect", "Show a recording's sensors, rates and clock gaps, and what it lacks."),
+    "check": ("check", "Say whether earlier results still fit a recording."),
+    "import": ("import_", "Print a rig.yaml from other tools' sensor descriptions."),
+    "export": ("export", "Write results as another tool reads them."),
+    "history": ("history", "List, compare and restore stored results."),
+    "up": ("up", "Run the nodes and the TCP bridge until Ctrl-C."),
+    "demo": ("demo", "Calibrate a simulated vehicle through the real nodes."),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Before numpy loads. The solver has its own threads, and idle BLAS threads spin on the other cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+    from ..model.errors import InputError
+
+    try:
+        return arguments.run(arguments)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except InputError as error:
+        say(f"error: {error}")
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    return BAD_INPUT
+
+
+def say(message: str) -> None:
+    """Tell the user; standard output is kept for results."""
+    print(message, file=sys.stderr)
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        PROGRAM,
+        description="LiDAR-camera calibration with no guess and no target.",
+        epilog="Exit status: 0 all passed, 1 a calibration or check did not, 2 bad input or usage.",
+    )
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for verb, (module_name, purpose) in VERBS.items():
+        verb_parser = verbs.add_parser(verb, help=purpose, description=purpose)
+        if argv[:1] == [verb]:
+            module = import_module(f".{module_name}", __package__)
+            module.add_arguments(verb_parser)
+            verb_parser.set_defaults(run=module.run)
+    return parser.parse_args(argv or ["--help"])

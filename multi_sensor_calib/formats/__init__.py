@@ -1,0 +1,1 @@
+"""Recordings, sensor messages, and the files of other tools."""

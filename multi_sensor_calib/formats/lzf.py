@@ -1,0 +1,46 @@
+"""LZF, the compression inside `binary_compressed` PCD files."""
+
+import numpy as np
+
+from ..model.errors import require
+from ..solve.compiled import kernel
+
+MAX_EXPANSION = 88  # three bytes copy at most 264
+
+
+def decompress(packed: memoryview, size: int) -> np.ndarray:
+    require(size <= MAX_EXPANSION * len(packed), "the compressed data ends early")
+    data = np.empty(size, np.uint8)
+    require(_expand(np.frombuffer(packed, np.uint8), data) == size, "the compressed data is damaged, or ends early")
+    return data
+
+
+@kernel
+def _expand(packed: np.ndarray, data: np.ndarray) -> int:
+    """The number of bytes written, or -1 where a run would leave either array."""
+    read = written = 0
+    while read < len(packed):
+        control = np.int64(packed[read])
+        read += 1
+        if control < 32:
+            length = control + 1
+            if read + length > len(packed) or written + length > len(data):
+                return -1
+            for i in range(length):
+                data[written + i] = packed[read + i]
+            read += length
+        else:
+            length = (control >> 5) + 2
+            if length == 9 and read < len(packed):
+                length += packed[read]
+                read += 1
+            if read >= len(packed):
+                return -1
+            source = written - ((control & 31) << 8) - np.int64(packed[read]) - 1
+            read += 1
+            if source < 0 or written + length > len(data):
+                return -1
+            for i in range(length):  # in order, since the run may overlap its own output
+                data[written + i] = data[source + i]
+        written += length
+    return written

@@ -1,0 +1,84 @@
+"""Which moments are worth calibrating on: sharp ones that show something new."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..model.data import Image, Scan
+
+THUMBNAIL = (48, 32)
+SHARPNESS_WIDTH = 640
+CHANGED = 0.12  # a cell has changed if its log brightness, or log range, moves by this much
+DISTINCT = 0.02  # the share of changed cells that makes a new scene: a board that has moved covers more
+FULLY_DISTINCT = 0.5  # beyond this share, two scenes are simply unrelated
+FIXED_VIEW = 0.35  # where typical moments differ by less, the rig stands still and things move before it
+STEADY = 0.004  # the share of cells that may change from one message to the next while a board is held still
+
+
+@dataclass(frozen=True, eq=False)
+class Glance:
+    """A few kilobytes that stand for an image or a scan."""
+
+    cells: np.ndarray
+    sharpness: float = 1.0
+
+
+def glance(data: Image | Scan) -> Glance:
+    if isinstance(data, Scan):
+        return _scan_glance(data)
+    stride = max(1, data.resolution[0] // SHARPNESS_WIDTH)
+    pixels = data.pixels[::stride, ::stride]
+    grey = (pixels if pixels.ndim == 2 else pixels[..., 1]).astype(np.float32)
+    cells = np.log(cv2.resize(grey, THUMBNAIL, interpolation=cv2.INTER_AREA).ravel() + 16)
+    # Blur smears one direction, so the weaker one counts. The smoothing keeps a dark image's noise from counting.
+    smooth = cv2.blur(grey, (2, 2))
+    sharpness = min(float(np.square(np.diff(smooth, axis=axis)).mean()) for axis in (0, 1))
+    return Glance(cells - np.median(cells), float(np.sqrt(sharpness)))
+
+
+def _scan_glance(scan: Scan) -> Glance:
+    x, y, z = scan.points[scan.returned, :3].astype(np.float64).T
+    (columns, rows), ranges = THUMBNAIL, np.sqrt(x * x + y * y + z * z)
+    column = (np.arctan2(y, x) * (columns / (2 * np.pi)) % columns).astype(int) % columns
+    cell = ((z / ranges + 1) * (rows / 2)).astype(int).clip(0, rows - 1) * columns + column
+    counts = np.bincount(cell, minlength=rows * columns)
+    means = np.bincount(cell, np.log(ranges), rows * columns) / np.maximum(counts, 1)
+    return Glance(np.where(counts > 3, means, np.nan).astype(np.float32))
+
+
+def difference(a: Glance, b: Glance) -> float:
+    """The share of the view that has changed, 0 to 1."""
+    change = np.abs(a.cells - b.cells)
+    return np.count_nonzero(change > CHANGED) / max(1, np.count_nonzero(np.isfinite(change)))
+
+
+def is_new(candidate: Glance, kept: Sequence[Glance]) -> bool:
+    return all(difference(candidate, other) >= DISTINCT for other in kept)
+
+
+def differences(glances: Sequence[Glance]) -> np.ndarray:
+    return np.array([[difference(a, b) for b in glances] for a in glances])
+
+
+def is_fixed_view(apart: np.ndarray) -> bool:
+    return bool(np.median(apart) < FIXED_VIEW)
+
+
+def steadiness(now: Glance, next_message: Glance) -> float:
+    """1 where nothing moves, falling towards 0: a weight for moments of a fixed view, such as a board's poses."""
+    return 1 / (1 + (difference(now, next_message) / STEADY) ** 2)
+
+
+def choose(apart: np.ndarray, merits: np.ndarray, count: int) -> list[int]:
+    """Indices, in order, of up to `count` moments, each in turn the best by merit times difference from those taken."""
+    novelty, chosen = np.full(len(merits), FULLY_DISTINCT), []
+    place = np.arange(len(merits))
+    room = np.full(len(merits), float(len(merits)))
+    for _ in range(min(count, len(merits))):
+        # The root of the time to the nearest chosen moment spreads them out, and settles ties between repeats.
+        scores = (merits + 1e-9) * (novelty + DISTINCT / 10) * np.sqrt(room)
+        chosen.append(int(scores.argmax()))
+        novelty, room = np.minimum(novelty, apart[chosen[-1]]), np.minimum(room, np.abs(place - chosen[-1]))
+    return sorted(chosen)
