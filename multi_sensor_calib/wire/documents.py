@@ -44,7 +44,8 @@ def decode(message: bytes | bytearray, charge: Callable[[int], None] = lambda co
 
     `charge` is told the memory that parsing may take, beforehand.
     """
-    pieces, bulks, copied = [], {}, 0
+    bulks: dict[str, Bulk] = {}
+    pieces, copied = [], 0
     marker = secrets.token_hex(8)
     for bulk in _bulks(message):
         name = f"{marker}{len(bulks)}"

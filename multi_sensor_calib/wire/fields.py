@@ -1,14 +1,13 @@
 """Typed reading of parsed JSON, with errors that name the field."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 
-from ..model.errors import InputError, finite_array, require
+from ..model.errors import InputError, finite_array, require, within
 from ..model.stamps import MAX_STAMP_NS, parse_stamp, stamp_text
 
 T = TypeVar("T")
@@ -28,15 +27,6 @@ def parsed(table: Any, schema: type[T]) -> T:
         problem = (placed[1] if placed else str(error)).replace("Object missing", "missing")
         problem = problem[0].lower() + problem[1:200]
         raise InputError(f"{placed[2]}: {problem}" if placed else problem) from None
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Put `place` before the message of any InputError."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def each(read: Callable[[Any], T], tables: Any, field: str) -> list[T]:

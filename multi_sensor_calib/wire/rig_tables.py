@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ..model.errors import finite_array, require
+from ..model.errors import finite_array, require, within
 from ..model.history import Change, Receipt
 from ..model.records import CameraRecord, LidarRecord
 from ..model.relate import Relation
 from ..model.rig import DEFAULT_TIME_TO_LIVE_DAYS, Camera, Lidar, Rig, Sensor
-from .fields import Table, Text, each, listed, numbers, parsed, within
+from .fields import Table, Text, each, listed, numbers, parsed
 from .sensor_tables import MAX_BEAM, Beam, camera_table, lidar_table, read_camera, read_lidar
 from .tables import lens_table, read_lens, read_settings, settings_fields
 

@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 
 from ..model.config import CAMERA_LIDAR, LIDAR_LIDAR, Config
-from ..model.errors import InputError, require
+from ..model.errors import InputError, require, within
 from ..model.lens import Intrinsics
 from ..model.pose import checked_pose, inverse
 from ..model.result import Profile, Quality, Result
 from ..model.rig import DEFAULT_TIME_TO_LIVE_DAYS, Board, Settings, Tolerance
-from .fields import Stamped, Table, Text, each, listed, numbers, parsed, stamp_fields, within
+from .fields import Stamped, Table, Text, each, listed, numbers, parsed, stamp_fields
 
 SUCCESS, FAILURE = 0, 1
 MAX_RESULTS_BYTES = 64 << 20  # a result is a few kilobytes

@@ -1,0 +1,1 @@
+"""The configuration and every result, as plain files."""

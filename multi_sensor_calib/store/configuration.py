@@ -1,0 +1,152 @@
+"""The rig, and the configuration of each pair: what rig.yaml implies, unless the pair was set or deleted."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..formats.rig_file import overlaid, read_rig, rig_text
+from ..model.config import CAMERA_LIDAR, LIDAR_LIDAR, Config
+from ..model.errors import InputError, ServiceError, require
+from ..model.rig import Rig, Sensor
+from ..wire.tables import config_table, read_config
+from .files import write_atomically, writing
+from .journal import Journal, key_of
+
+Pair = tuple[str, str, str]  # type, LiDAR and child
+ANY_PAIR = ("", "", "")
+NO_RIG = Rig({}, {})
+
+
+def pair_of_config(config: Config) -> Pair:
+    return config.type, config.lidar_id, config.child_id
+
+
+def matches(wanted: Pair, pair: Pair) -> bool:
+    """An empty part of `wanted` matches anything."""
+    return all(asked in ("", part) for asked, part in zip(wanted, pair, strict=True))
+
+
+def pair_text(pair: Pair) -> str:
+    pair_type, lidar_id, child_id = pair
+    return f"{'camera' if pair_type == CAMERA_LIDAR else 'LiDAR'} {child_id!r} against LiDAR {lidar_id!r}"
+
+
+class Configuration:
+    """`seen` is the rig that the running SDAU reports. It fills in what rig.yaml leaves out, and is not stored."""
+
+    def __init__(self, folder: Path) -> None:
+        self.seen, self._seen_ns = NO_RIG, 0
+        self._folder, self._file = folder, folder / "rig.yaml"
+        self._edits = Journal(folder / "configs", _read_edit)
+        self._stored: Rig | None = None
+        self._version: tuple[int, ...] | None = None
+        self._problem = ""
+
+    def observe(self, rig: Rig) -> None:
+        self.seen, self._seen_ns = rig, time.time_ns()
+
+    def stored_rig(self) -> Rig:
+        """rig.yaml as it is now. While that has a mistake in it, the last that this process could read."""
+        try:
+            status = self._file.stat()
+            version: tuple[int, ...] = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+        except OSError:
+            version = ()
+        if version != self._version:
+            self._version, self._problem = version, ""
+            try:
+                self._stored = read_rig(self._file) if version else NO_RIG
+            except InputError as error:
+                self._problem = f"the store's rig cannot be used, and is left as it is: {error}"
+        if self._stored is None:
+            raise ServiceError("storage", self._problem)
+        return self._stored
+
+    def rig(self) -> Rig:
+        stored, seen = self.stored_rig(), self.seen
+        if stored is NO_RIG:
+            return seen
+        cameras, lidars = _filled(stored.cameras, seen.cameras), _filled(stored.lidars, seen.lidars)
+        return replace(stored, cameras=cameras, lidars=lidars, vehicle_id=stored.vehicle_id or seen.vehicle_id)
+
+    def set_rig(self, rig: Rig) -> None:
+        """The rig.yaml that this replaces is kept, byte for byte, in old_rigs/."""
+        require(rig.cameras or rig.lidars, "the rig has no sensors")
+        with writing(self._folder):
+            self._replace_rig(rig_text(rig).encode())
+
+    def adopt(self, rig: Rig) -> None:
+        """Take a rig given at start-up, unless the last start took it: a restart must not undo what was set since."""
+        text, given = rig_text(rig).encode(), self._folder / ".adopted_rig.yaml"
+        with suppress(OSError):
+            if self._file.exists() and given.read_bytes() == text:
+                return
+        with writing(self._folder):
+            self._replace_rig(text)
+            write_atomically(given, text)
+
+    def configs(self) -> dict[Pair, Config]:
+        rig = self.rig()
+        changed_ns = self._version[0] if self._version else self._seen_ns
+        configs = {key_of(*pair_of_config(config)): config for config in _implied(rig, changed_ns)}
+        for key, entry in self._edits.latest().items():
+            try:
+                config, deleted = self._edits.load(entry)
+            except ServiceError:  # the pair's settings are unknown, and those of the rig might be laxer
+                configs.pop(key, None)
+                continue
+            if rig.vehicle_id and config.vehicle_id not in ("", rig.vehicle_id):
+                continue
+            configs[key] = replace(config, vehicle_id=rig.vehicle_id or config.vehicle_id)
+            if deleted:
+                del configs[key]
+        return {pair_of_config(config): config for config in configs.values()}
+
+    def set_config(self, config: Config) -> Config:
+        with writing(self._folder):
+            vehicle_id = self.rig().vehicle_id or config.vehicle_id
+            require(config.vehicle_id in ("", vehicle_id), f"vehicle_id must be the rig's, {vehicle_id!r}, or empty")
+            return self.append_edit(replace(config, vehicle_id=vehicle_id), deleted=False)
+
+    def append_edit(self, config: Config, deleted: bool) -> Config:
+        """Only while `writing`."""
+        config = replace(config, stamp_ns=time.time_ns() // 100 * 100)
+        self._edits.append(key_of(*pair_of_config(config)), {"config": config_table(config), "deleted": deleted})
+        return config
+
+    def problems(self) -> list[str]:
+        with suppress(ServiceError):
+            self.stored_rig()
+        return [*filter(None, [self._problem]), *self._edits.problems(self._edits.latest().values())]
+
+    def _replace_rig(self, text: bytes) -> None:
+        if self._file.exists():
+            old = self._file.read_bytes()
+            if old == text:
+                return
+            write_atomically(self._folder / "old_rigs" / f"{time.time_ns()}.yaml", old)
+        write_atomically(self._file, text)
+
+
+def _read_edit(content: Any) -> tuple[Config, bool]:
+    return read_config(content["config"]), content["deleted"]
+
+
+def _implied(rig: Rig, stamp_ns: int) -> list[Config]:
+    """Each camera, and each further LiDAR, against the root."""
+    if not rig.lidars:
+        return []
+    children: list[tuple[str, str, Sensor]] = [(CAMERA_LIDAR, *item) for item in rig.cameras.items()]
+    children += [(LIDAR_LIDAR, *item) for item in rig.lidars.items()][1:]
+    return [
+        Config(
+            rig.root, name, kind, rig.time_to_live, stamp_ns, rig.vehicle_id, rig.settings, rig.hint(rig.root, child)
+        )
+        for kind, name, child in children
+    ]
+
+
+def _filled(stored: Any, seen: Any) -> dict[str, Any]:
+    return {**stored, **{name: overlaid(found, stored.get(name, found)) for name, found in seen.items()}}

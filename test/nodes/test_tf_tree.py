@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from stored_results import RIG, result
+
+from multi_sensor_calib.model import pose
+from multi_sensor_calib.model.rig import Camera, Rig
+from multi_sensor_calib.nodes.tf_tree import Link, place
+
+RANDOM = np.random.default_rng(6)
+FRONT = result(3.0, parent_frame="/velodyne", child_frame="optical")
+
+
+def fixed(parent):
+    return Link(parent, pose.rigid(pose.rotation_from_vector(RANDOM.normal(size=3)), RANDOM.normal(size=3)))
+
+
+def lookup(tree, parent, child):
+    """As tf2 does; None if the frames are not joined."""
+    tops = []
+    for frame in (parent, child):
+        T_top_frame, steps = np.eye(4), 0
+        while frame in tree:
+            frame, step = tree[frame]
+            T_top_frame, steps = (np.eye(4) if step is None else step) @ T_top_frame, steps + 1
+            assert steps <= len(tree), "a loop"
+        tops.append((frame, T_top_frame))
+    return pose.inverse(tops[0][1]) @ tops[1][1] if tops[0][0] == tops[1][0] else None
+
+
+@pytest.mark.parametrize(
+    ("others", "ours", "shown_as"),
+    [
+        ({}, "optical", "optical"),
+        ({"optical": fixed("colour"), "colour": fixed("camera_link")}, "camera_link", "optical"),
+        ({"optical": fixed("camera_link"), "velodyne": fixed("base_link")}, "camera_link", "optical"),
+        ({"optical": fixed("car/base_link"), "velodyne": fixed("housing")}, "housing", "optical"),
+        ({"optical": fixed("base_link"), "velodyne": fixed("base_link")}, "optical_calibrated", "optical_calibrated"),
+        ({"velodyne": fixed("optical")}, "optical_calibrated", "optical_calibrated"),
+        ({"optical": Link("gimbal", None)}, "optical_calibrated", "optical_calibrated"),
+        ({"optical": fixed("velodyne"), "optical_calibrated": fixed("x")}, *["optical_calibrated_2"] * 2),
+    ],
+)
+def test_a_result_fits_into_what_others_publish(others, ours, shown_as):
+    placement = place([FRONT], RIG, others)
+    assert list(placement.links) == [ours]
+    assert np.allclose(lookup(others | placement.links, "velodyne", shown_as), FRONT.extrinsic)
+    assert (shown_as in placement.notes[FRONT]) if shown_as != "optical" else not placement.notes
+
+
+def test_equal_ids_get_distinct_frames_and_a_lidar_keeps_one():
+    same = result(parent_id="1", child_id="1")
+    other = result(parent_id="1", child_id="2", parent_frame="1", child_frame="2")
+    links = place([other, same], Rig({}, {}), {}).links
+    assert {child: link.parent for child, link in links.items()} == {"camera_1": "lidar_1", "2": "lidar_1"}
+
+
+def test_the_rigs_frame_overrules_that_of_an_old_result():
+    rig = replace(RIG, cameras={"front": Camera(frame="renamed")})
+    assert list(place([FRONT], rig, {}).links) == ["renamed"]
+
+
+def test_a_withdrawn_result_leaves_the_tree_of_those_who_heard_it():
+    heard = place([FRONT], RIG, {}).links
+    assert lookup(heard | place([], RIG, {}, heard).links, "velodyne", "optical") is None
+
+
+def test_any_results_and_any_later_tree_make_one_tree():
+    names = ["l0", "l1", "l2", "c0", "c1", "c2", "a", "b", "base_link"]
+    pairs = [(parent, child) for parent in names[:3] for child in names[:6] if parent != child]
+    for _ in range(300):
+        order = RANDOM.permutation(names).tolist()
+        others = {name: fixed(order[RANDOM.integers(i)]) for i, name in enumerate(order) if i and RANDOM.random() < 0.4}
+        results = [
+            result(parent_id=parent, child_id=child, type="1_1" if child[0] == "l" else "0_1", extrinsic=fixed("").pose)
+            for parent, child in RANDOM.permutation(pairs)[:4].tolist()
+        ]
+        before = place(results, Rig({}, {}), {}).links
+        placement = place(results, Rig({}, {}), others, before)
+        assert not set(placement.links) & set(others)
+        heard = before | others | placement.links
+        for each in results:
+            shown_as = placement.notes[each].split("'")[-2] if each in placement.notes else each.child_id
+            assert np.allclose(lookup(heard, each.parent_id, shown_as), each.extrinsic)
