@@ -22,6 +22,7 @@ class Relation:
 
     pose: np.ndarray
     covariance: np.ndarray | None
+    results: tuple[Result, ...] = ()  # those that it goes through
 
     @property
     def bounds(self) -> tuple[float, float] | None:
@@ -29,13 +30,14 @@ class Relation:
         return None if self.covariance is None else bounds_95(self.covariance)
 
     def inverted(self) -> "Relation":
-        return Relation(inverse(self.pose), _carried(self.covariance, self.pose))
+        return Relation(inverse(self.pose), _carried(self.covariance, self.pose), self.results)
 
     def then(self, onward: "Relation") -> "Relation":
         """On from this child to its own child. The two errors are taken to be independent."""
         mine = _carried(self.covariance, inverse(onward.pose))
         unknown = mine is None or onward.covariance is None
-        return Relation(self.pose @ onward.pose, None if unknown else mine + onward.covariance)
+        covariance = None if unknown else mine + onward.covariance
+        return Relation(self.pose @ onward.pose, covariance, self.results + onward.results)
 
 
 def tf_frame(rig: Rig, key: SensorKey) -> str:
@@ -57,7 +59,7 @@ def transform_between(
         above, below = (LIDAR, result.parent_id), (CAMERA if result.type == CAMERA_LIDAR else LIDAR, result.child_id)
         downward, upward = links.setdefault(above, {}), links.setdefault(below, {})
         if result.extrinsic is not None:
-            downward[below] = Relation(result.extrinsic, covariance_of(result.quality))
+            downward[below] = Relation(result.extrinsic, covariance_of(result.quality), (result,))
             upward[above] = downward[below].inverted()
     if parent == child and not parent_type + child_type and {(LIDAR, parent), (CAMERA, child)} <= links.keys():
         parent_type, child_type = LIDAR, CAMERA

@@ -49,12 +49,7 @@ class Configuration:
 
     def stored_rig(self) -> Rig:
         """rig.yaml as it is now. While that has a mistake in it, the last that this process could read."""
-        try:
-            status = self._file.stat()
-            version: tuple[int, ...] = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
-        except OSError:
-            version = ()
-        if version != self._version:
+        if (version := self._file_version()) != self._version:
             self._version, self._problem = version, ""
             try:
                 self._stored = read_rig(self._file) if version else NO_RIG
@@ -86,6 +81,10 @@ class Configuration:
         with writing(self._folder):
             self._replace_rig(text)
             write_atomically(given, text)
+
+    def use_unstored(self, rig: Rig) -> None:
+        """Stand in for rig.yaml, in this process, until that changes."""
+        self._stored, self._version = rig, self._file_version()
 
     def configs(self) -> dict[Pair, Config]:
         rig = self.rig()
@@ -120,6 +119,13 @@ class Configuration:
         with suppress(ServiceError):
             self.stored_rig()
         return [*filter(None, [self._problem]), *self._edits.problems(self._edits.latest().values())]
+
+    def _file_version(self) -> tuple[int, ...]:
+        try:
+            status = self._file.stat()
+        except OSError:
+            return ()
+        return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
     def _replace_rig(self, text: bytes) -> None:
         if self._file.exists():

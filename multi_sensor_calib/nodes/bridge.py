@@ -1,0 +1,61 @@
+"""The bridge: the TCP wire, mapped onto the services of the CFSU, the SDAU and the JCU."""
+
+import time
+
+from rclpy.node import Node
+
+from ..model.errors import require
+from ..wire import arrays
+from ..wire.framing import DEFAULT_PORT
+from ..wire.limits import Limits
+from ..wire.server import Server
+from .bridge_operations import Operations
+from .bridge_units import Units
+from .runtime import parameter, run
+from .waiting import background, every
+
+PATIENCE_S = 20.0  # before it says which nodes it is waiting for
+
+
+class Bridge(Node):
+    def __init__(self) -> None:
+        super().__init__("bridge")
+        self._host = parameter(self, "host", "127.0.0.1", "The address to listen on; beyond loopback it needs `allow`")
+        port = parameter(self, "port", DEFAULT_PORT, "The TCP port")
+        allow = parameter(self, "allow", "", "Addresses and networks that may connect beside loopback, with commas")
+        allow_write = parameter(self, "allow_write", False, "Whether a request's `apply` may store its result")
+        solve_s = parameter(self, "solve_timeout", 600.0, "Seconds that a calibration may take, with its wait")
+        require(0 < solve_s <= 86_400, "solve_timeout must be more than 0, and at most 86400 seconds")
+        self._units = Units(self, solve_s)
+        self._server = Server(Operations(self._units, allow_write), self._host, port, allow, self._limits())
+        self._warm, self._complain_at = background(arrays.warm_up), time.monotonic() + PATIENCE_S
+        self._opening = every(self, 0.05, self._open_when_ready)
+
+    def _limits(self) -> Limits:
+        usual = Limits()
+        return Limits(
+            parameter(self, "max_message_mib", usual.message_bytes >> 20, "The longest request") << 20,
+            parameter(self, "max_buffered_mib", usual.buffered_bytes >> 20, "What all requests may hold") << 20,
+            parameter(self, "max_connections", usual.connections, "How many clients may be connected"),
+            parameter(self, "stall_timeout", usual.stall_s, "Seconds that a message may stand still"),
+            parameter(self, "idle_timeout", usual.idle_s, "Seconds after which a silent connection is closed"),
+        )
+
+    def _open_when_ready(self) -> None:
+        missing = self._units.missing()
+        if missing and time.monotonic() > self._complain_at:
+            self.get_logger().warning(f"the port stays closed until these nodes answer: {', '.join(missing)}")
+            self._complain_at = float("inf")
+        if not missing and self._warm.done():
+            self._opening.cancel()
+            self._warm.result()
+            self._server.start()
+            self.get_logger().info(f"listening on {self._host}:{self._server.port}")
+
+    def destroy_node(self) -> None:
+        self._server.close()
+        super().destroy_node()
+
+
+def main() -> None:
+    run(Bridge)
