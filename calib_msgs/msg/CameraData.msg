@@ -11,3 +11,4 @@ float64[] distortion               # k1 k2 p1 p2 k3 for plumb_bob
 string model                       # plumb_bob (the default), rational_polynomial or equidistant
 float64[] rectification            # CameraInfo's R, for a rectified image
 string frame_id                    # the optical TF frame
+string name                        # of the moment, as quality.frames_used lists it

@@ -14,4 +14,6 @@ uint8 beam                         # zero: unknown
 float32[] point_times              # one a point, in seconds after the timestamp
 float64[] velocity                 # along the scan's own axes: three in m/s, then three in rad/s
 uint8 deskewed                     # whether the sweep is already corrected for that motion
+float64 sync_tolerance             # seconds; set where the pairing is rougher than a configuration may assume
 string frame_id
+string name                        # of the moment, as quality.frames_used lists it

@@ -1,0 +1,207 @@
+"""Services and actions whose replies carry an error, and calls to them that always end."""
+
+import inspect
+import math
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from action_msgs.msg import GoalStatus
+from rclpy.action import ActionClient, ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+
+from calib_msgs.msg import Error
+
+from ..model.errors import InputError, ServiceError, require
+from .waiting import sleep, submit, until
+
+__all__ = ["Remote", "RemoteAction", "ServiceError", "seconds", "serve", "serve_action", "sleep", "submit"]
+
+DEEP = QoSProfile(depth=256)  # the default keeps 10 requests, and silently drops those of a larger burst
+DISCOVERY_S = 5.0  # how long a call waits for its server to appear
+STARTING_S = 60.0  # or, if its node is there, for that to get ready: the JCU's first start compiles
+HEARTBEAT_S = 1.0  # action servers give feedback at least this often
+SILENCE_S = 15.0  # so one that says nothing for this long has stalled, or died and been replaced
+ACCEPT_S = 60.0  # for a goal of many images to cross a slow link
+KEEP_GOALS_S = 60
+MAX_TIMEOUT_S = 86_400.0
+MAX_MESSAGE_LENGTH = 2000
+
+
+def seconds(timeout: float, default: float) -> float:
+    """A request's `timeout` field."""
+    require(0 <= timeout <= MAX_TIMEOUT_S, f"timeout must be 0 to {MAX_TIMEOUT_S:g} seconds")
+    return timeout or default
+
+
+def node_names(node: Node) -> set[str]:
+    """The full names of the nodes that are running."""
+    return {f"{namespace.rstrip('/')}/{name}" for name, namespace in node.get_node_names_and_namespaces()}
+
+
+async def _answer(node: Node, handler: Callable[[Any, Any], Any], request: Any, reply: Any) -> Any:
+    """The handler's reply or, if it raises, an empty one with the error."""
+    try:
+        if inspect.isawaitable(pending := handler(request, reply)):
+            await pending
+        return reply
+    except ServiceError as error:
+        code, message = error.code, str(error)
+    except InputError as error:
+        code, message = Error.BAD_REQUEST, str(error)
+    except Exception as error:
+        node.get_logger().error(traceback.format_exc())
+        code, message = Error.INTERNAL, f"{node.get_name()} failed: {error!r}"
+    return type(reply)(error=Error(code=code, message=message[:MAX_MESSAGE_LENGTH].encode(errors="replace").decode()))
+
+
+def serve(node: Node, service: Any, name: str, handler: Callable[[Any, Any], Any]) -> None:
+    """`handler(request, response)`, plain or async, fills the response or raises."""
+
+    async def callback(request: Any, response: Any) -> Any:
+        return await _answer(node, handler, request, response)
+
+    node.create_service(service, name, callback, qos_profile=DEEP, callback_group=ReentrantCallbackGroup())
+
+
+def serve_action(node: Node, action: Any, name: str, handler: Callable[[Any, Any], Any]) -> None:
+    """`handler(goal_handle, result)` is as for a service, and raises a "cancelled" error when it is asked to stop."""
+
+    async def execute(handle: Any) -> Any:
+        result = await _answer(node, handler, handle, action.Result())
+        handle.request.__init__()  # rclpy keeps a finished goal, and this one may hold many images
+        if result.error.code == Error.CANCELLED and handle.is_cancel_requested:
+            handle.canceled()
+        elif result.error.code:
+            handle.abort()
+        else:
+            handle.succeed()
+        return result
+
+    ActionServer(
+        node,
+        action,
+        name,
+        execute,
+        callback_group=ReentrantCallbackGroup(),
+        cancel_callback=lambda _: CancelResponse.ACCEPT,
+        goal_service_qos_profile=DEEP,
+        result_service_qos_profile=DEEP,
+        cancel_service_qos_profile=DEEP,
+        result_timeout=KEEP_GOALS_S,
+    )
+
+
+def _never() -> bool:
+    return False
+
+
+class _Peer:
+    """Another node's service or action."""
+
+    def __init__(self, node: Node, name: str, is_ready: Callable[[], bool]) -> None:
+        self._node, self._name, self._is_ready = node, name, is_ready
+
+    @property
+    def ready(self) -> bool:
+        return self._is_ready()
+
+    async def _reach(self, timeout: float, cancelled: Callable[[], bool]) -> None:
+        if self.ready:
+            return
+        started, owner = time.monotonic(), self._node.resolve_topic_name(self._name.split("/")[0] or self._name)
+
+        def settled() -> bool:
+            waited = time.monotonic() - started
+            return self.ready or cancelled() or (waited > DISCOVERY_S and owner not in node_names(self._node))
+
+        await until(self._node, settled, min(timeout, STARTING_S))
+        if cancelled():
+            raise ServiceError(Error.CANCELLED, "cancelled")
+        if not self.ready:
+            raise ServiceError(Error.UNAVAILABLE, f"{self._name} is not available: is its node running?")
+
+    async def _outcome(self, future: Any, started: float, timeout: float, cancelled: Callable[[], bool]) -> Any:
+        left = started + timeout - time.monotonic()
+        await until(self._node, lambda: future.done() or cancelled() or not self.ready, left, future)
+        if future.done():
+            return future.result()
+        if cancelled():
+            raise ServiceError(Error.CANCELLED, "cancelled")
+        if not self.ready:
+            raise ServiceError(Error.UNAVAILABLE, f"{self._name} went away during the request")
+        raise ServiceError(Error.TIMEOUT, f"{self._name} did not answer within {timeout:.3g} s")
+
+
+def _served(reply: Any) -> Any:
+    if reply.error.code:
+        raise ServiceError(reply.error.code, reply.error.message)
+    return reply
+
+
+class Remote(_Peer):
+    def __init__(self, node: Node, service: Any, name: str) -> None:
+        self._client = node.create_client(service, name, qos_profile=DEEP, callback_group=ReentrantCallbackGroup())
+        super().__init__(node, name, self._client.service_is_ready)
+
+    async def call(self, request: Any, timeout: float, cancelled: Callable[[], bool] = _never) -> Any:
+        """The response. Its error, or the lack of one in time, raises ServiceError."""
+        started = time.monotonic()
+        await self._reach(timeout, cancelled)
+        future = self._client.call_async(request)
+        try:
+            return _served(await self._outcome(future, started, timeout, cancelled))
+        finally:
+            self._client.remove_pending_request(future)
+
+
+class RemoteAction(_Peer):
+    def __init__(self, node: Node, action: Any, name: str) -> None:
+        self._client = ActionClient(
+            node,
+            action,
+            name,
+            callback_group=ReentrantCallbackGroup(),
+            goal_service_qos_profile=DEEP,
+            result_service_qos_profile=DEEP,
+            cancel_service_qos_profile=DEEP,
+        )
+        super().__init__(node, name, self._client.server_is_ready)
+
+    async def call(
+        self,
+        goal: Any,
+        timeout: float = math.inf,
+        feedback: Callable[[Any], None] | None = None,
+        cancelled: Callable[[], bool] = _never,
+    ) -> Any:
+        """The result, as for a service. A goal that is given up on is cancelled."""
+        started = time.monotonic()
+        await self._reach(timeout, cancelled)
+        heard = time.monotonic()
+
+        def hear(message: Any) -> None:
+            nonlocal heard
+            heard = time.monotonic()
+            if feedback:
+                feedback(message.feedback)
+
+        def given_up() -> bool:
+            if time.monotonic() - heard > SILENCE_S:
+                raise ServiceError(Error.UNAVAILABLE, f"{self._name} has been silent for {SILENCE_S:g} s")
+            return cancelled()
+
+        sent = self._client.send_goal_async(goal, hear)
+        try:
+            handle = await self._outcome(sent, started, min(timeout, heard - started + ACCEPT_S), cancelled)
+            heard = time.monotonic()
+            reply = await self._outcome(handle.get_result_async(), started, timeout, given_up)
+        except ServiceError:
+            sent.add_done_callback(lambda future: future.result().cancel_goal_async())
+            raise
+        if reply.status == GoalStatus.STATUS_UNKNOWN:
+            raise ServiceError(Error.UNAVAILABLE, f"{self._name} was restarted during the request")
+        return _served(reply.result)

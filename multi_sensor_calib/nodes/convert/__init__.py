@@ -1,0 +1,63 @@
+"""Model to message (`x_msg`) and back (`x_from`). Unset fields mean the defaults; bad ones raise InputError."""
+
+from .results import change_msg, check_from, check_msg, result_from, result_msg
+from .sensors import (
+    camera_from,
+    camera_msg,
+    frame_msg,
+    frame_of,
+    frames_from,
+    lidar_from,
+    lidar_msg,
+    pair_from,
+    records_of,
+)
+from .setup import (
+    config_from,
+    config_msg,
+    intrinsics_from,
+    intrinsics_msg,
+    pair_fields,
+    pair_of,
+    rig_from,
+    rig_msg,
+    settings_from,
+    settings_msg,
+    tolerance_from,
+    tolerance_msg,
+)
+from .values import floats, number, packed, time_from, time_msg
+
+__all__ = [
+    "camera_from",
+    "camera_msg",
+    "change_msg",
+    "check_from",
+    "check_msg",
+    "config_from",
+    "config_msg",
+    "floats",
+    "frame_msg",
+    "frame_of",
+    "frames_from",
+    "intrinsics_from",
+    "intrinsics_msg",
+    "lidar_from",
+    "lidar_msg",
+    "number",
+    "packed",
+    "pair_fields",
+    "pair_from",
+    "pair_of",
+    "records_of",
+    "result_from",
+    "result_msg",
+    "rig_from",
+    "rig_msg",
+    "settings_from",
+    "settings_msg",
+    "time_from",
+    "time_msg",
+    "tolerance_from",
+    "tolerance_msg",
+]

@@ -1,0 +1,68 @@
+"""Nodes as child processes that are started again when they die: a launcher for machines without `ros2 launch`."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import InputError
+
+BAD_INPUT = 2  # a node's exit status when another try would fail the same way
+RESPAWN_DELAY_S = 1.0
+STOP_PATIENCE_S = 10.0
+POLL_S = 0.1
+
+
+def node_command(name: str, parameters: Mapping[str, Any], namespace: str = "") -> list[str]:
+    command = [sys.executable, "-m", __package__, name, "--ros-args"]
+    for key, value in parameters.items():
+        # ROS reads each value as YAML, and JSON's quotes keep a text a text.
+        command += ["-p", f"{key}:={json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)}"]
+    return command + (["-r", f"__ns:=/{namespace.strip('/')}"] if namespace.strip("/") else [])
+
+
+class Processes:
+    """A context in which the nodes run. `nodes` gives each one's parameters."""
+
+    def __init__(self, nodes: Mapping[str, Mapping[str, Any]], namespace: str = "", **options: Any) -> None:
+        self._commands = {name: node_command(name, parameters, namespace) for name, parameters in nodes.items()}
+        self._options = options
+        self._running: dict[str, subprocess.Popen[bytes]] = {}
+
+    def __enter__(self) -> "Processes":
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for name in self._commands:
+            self._start(name)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+        for process in self._running.values():
+            process.terminate()
+        deadline = time.monotonic() + STOP_PATIENCE_S
+        for process in self._running.values():
+            try:
+                process.wait(max(deadline - time.monotonic(), 0))
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def tend(self) -> None:
+        """Wait a moment, and start again whichever node has died."""
+        time.sleep(POLL_S)
+        for name, process in self._running.items():
+            if (status := process.poll()) == BAD_INPUT:
+                raise InputError(f"the {name} node could not start")
+            if status is not None:
+                time.sleep(RESPAWN_DELAY_S)
+                print(f"The {name} node ended with status {status}; starting it again.", file=sys.stderr)
+                self._start(name)
+
+    def _start(self, name: str) -> None:
+        self._running[name] = subprocess.Popen(self._commands[name], stdin=subprocess.DEVNULL, **self._options)
