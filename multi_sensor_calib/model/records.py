@@ -24,13 +24,18 @@ class CameraRecord:
 
 @dataclass(frozen=True, eq=False)
 class LidarRecord:
-    """`frame_id` and `name` are as for a camera. `beam` is None where it is unknown."""
+    """`frame_id` and `name` are as for a camera. `beam` is None where it is unknown.
+
+    `sync_tolerance`, in seconds, is set where the scan was paired more roughly than a configuration may assume.
+    """
 
     sensor_id: str
     scan: Scan
     beam: int | None = None
     frame_id: str = ""
     name: str = ""
+    sync_tolerance: float = 0.0
 
     def __post_init__(self) -> None:
         checked_id(self.sensor_id, "sensor_id")
+        require(0 <= self.sync_tolerance <= 1, "sync_tolerance must be 0 to 1 seconds")
