@@ -23,14 +23,21 @@ def overlay(pixels: np.ndarray, points: np.ndarray, intrinsics: Intrinsics, T_li
 
 
 def scan_layer(
-    points: np.ndarray, intrinsics: Intrinsics, T_lidar_camera: np.ndarray, size: tuple[int, ...]
+    points: np.ndarray, intrinsics: Intrinsics, T_lidar_camera: np.ndarray, size: tuple[int, ...], echo: bool = False
 ) -> np.ndarray:
-    """The points alone, as RGBA of that width and height; the image may be scaled to it."""
-    _, at, ranges = visible(points, intrinsics, T_lidar_camera)
+    """The points alone, as RGBA of that width and height; the image may be scaled to it.
+
+    With `echo`, the colours run from blue for the darkest reflectivity to red for the brightest.
+    """
+    indices, at, ranges = visible(points, intrinsics, T_lidar_camera)
     step = max(1, -(-len(at) // MAX_DRAWN))
     at = ((at[::step] + 0.5) * np.divide(size, intrinsics.resolution)).astype(int).clip(0, np.subtract(size, 1))
     nearness = np.zeros(size[::-1], np.uint8)
     far = np.log(ranges[::step].clip(NEAR_M, FAR_M) / NEAR_M) / np.log(FAR_M / NEAR_M)
+    if echo and len(at):
+        reflectivity = np.nan_to_num(points[indices[::step], 3])
+        darkest, brightest = np.percentile(reflectivity, (1, 99))
+        far = ((brightest - reflectivity) / max(brightest - darkest, 1e-9)).clip(0, 1)
     np.maximum.at(nearness, (at[:, 1], at[:, 0]), (255 - 254 * far).astype(np.uint8))
     # Dots are odd in size, to stay centred, and shrink when they would hide the image.
     radius = int(min(max(size) / 1600 + 0.7, np.sqrt(nearness.size / max(len(at), 1)) / 4))

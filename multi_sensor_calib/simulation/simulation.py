@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from time import time_ns
 from typing import Any
 
 import numpy as np
 
+from ..model.config import CAMERA_LIDAR, LIDAR_LIDAR
 from ..model.data import Frame, Image, Lazy, Scan
 from ..model.errors import require
 from ..model.pose import inverse, stepped
+from ..model.result import Quality, Result
 from ..model.rig import Rig
 from .camera import Imager
 from .demo_rig import demo_rig
@@ -59,6 +62,18 @@ class Simulation:
         require(np.isfinite(step).all(), "a knock needs a finite angle and shift, and an axis that is not zero")
         changed[kind][sensor_id] = replace(sensor, mount=stepped(sensor.mount, step))
         return Simulation(replace(self.model, **changed), self.seed, len(self.frames), self.scenario)
+
+    def true_results(self) -> list[Result]:
+        """The truth as a flawless calibration would give it, just now."""
+        stage, root, now = self._stage, self.model.root, time_ns() // 100 * 100
+        back, vehicle = inverse(stage.lidar_mounts[root]), self.model.vehicle_id
+        quality = Quality("scene", assumptions=("this is a simulation's truth, not a calibration",))
+        cameras = [(name, mount, CAMERA_LIDAR, stage.lenses[name]) for name, mount in stage.camera_mounts.items()]
+        lidars = [(name, mount, LIDAR_LIDAR, None) for name, mount in stage.lidar_mounts.items() if name != root]
+        return [
+            Result(root, name, back @ mount, quality, now, kind, vehicle, intrinsics=lens)
+            for name, mount, kind, lens in (*cameras, *lidars)
+        ]
 
     def velocity(self, index: int, lidar_id: str) -> np.ndarray:
         """The true `Scan.velocity` of that frame's scan."""
