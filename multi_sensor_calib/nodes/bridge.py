@@ -4,7 +4,6 @@ import time
 
 from rclpy.node import Node
 
-from ..model.errors import require
 from ..wire import arrays
 from ..wire.framing import DEFAULT_PORT
 from ..wire.limits import Limits
@@ -24,9 +23,7 @@ class Bridge(Node):
         port = parameter(self, "port", DEFAULT_PORT, "The TCP port")
         allow = parameter(self, "allow", "", "Addresses and networks that may connect beside loopback, with commas")
         allow_write = parameter(self, "allow_write", False, "Whether a request's `apply` may store its result")
-        solve_s = parameter(self, "solve_timeout", 600.0, "Seconds that a calibration may take, with its wait")
-        require(0 < solve_s <= 86_400, "solve_timeout must be more than 0, and at most 86400 seconds")
-        self._units = Units(self, solve_s)
+        self._units = Units(self)
         self._server = Server(Operations(self._units, allow_write), self._host, port, allow, self._limits())
         self._warm, self._complain_at = background(arrays.warm_up), time.monotonic() + PATIENCE_S
         self._opening = every(self, 0.05, self._open_when_ready)

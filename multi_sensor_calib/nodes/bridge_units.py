@@ -19,14 +19,13 @@ from .waiting import POLL_S, submit
 CFSU_TIMEOUT_S = 10.0
 LIVE_TIMEOUT_S = 10.0  # the SDAU's own default
 READING_S = 60.0  # for the SDAU to choose, decode and send frames, beyond its wait for live topics
-REPLY_MARGIN_S = 5.0  # so that the JCU's own time-out, which says more, comes first
 # The size of sensor data is unknown until it has come, so only this many requests for it are under way at once.
 TRANSFERS = 2
 
 
 class Units:
-    def __init__(self, node: Node, solve_timeout_s: float) -> None:
-        self._node, self._solve_timeout_s = node, solve_timeout_s
+    def __init__(self, node: Node) -> None:
+        self._node = node
         self._transfers = threading.Semaphore(TRANSFERS)
         self._solve = RemoteAction(node, Solve, names.SOLVE)
         self._services = {
@@ -59,10 +58,10 @@ class Units:
             self._transfers.release()
 
     def solve(self, timeout: float, abandoned: Callable[[], bool], **fields: Any) -> list[Any]:
-        """The results. The work is cancelled if the client leaves."""
-        timeout, gone = min(seconds(timeout, self._solve_timeout_s), self._solve_timeout_s), threading.Event()
+        """The results. The JCU keeps the time, and its work is cancelled if the client leaves."""
+        gone = threading.Event()
         goal = Solve.Goal(timeout=timeout, caller=self._node.get_fully_qualified_name(), **fields)
-        outcome = submit(self._node, self._solve.call(goal, timeout + REPLY_MARGIN_S, cancelled=gone.is_set))
+        outcome = submit(self._node, self._solve.call(goal, cancelled=gone.is_set))
         while not wait([outcome], POLL_S).done:
             if abandoned():
                 gone.set()

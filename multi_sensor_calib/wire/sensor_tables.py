@@ -34,6 +34,7 @@ class _Lidar(_Record):
     point_times: Any = None
     velocity: list[Any] | None = None
     deskewed: bool | None = None
+    sync_tolerance: float = 0.0
 
 
 def camera_table(record: CameraRecord) -> Table:
@@ -73,6 +74,7 @@ def lidar_table(record: LidarRecord, array_encoding: str = PLAIN) -> Table:
         "beam": min(record.beam or 0, MAX_BEAM),
         "velocity": listed(scan.velocity),
         "deskewed": scan.deskewed,
+        "sync_tolerance": record.sync_tolerance,
         "frame_id": record.frame_id,
         "name": record.name,
         "data": _finite_points(scan) if array_encoding == PLAIN else scan.points,
@@ -89,7 +91,7 @@ def read_lidar(table: Any) -> LidarRecord:
     times = None if given.point_times in (None, [], "") else read_array(given.point_times, FLOAT32, "point_times")[0]
     velocity = numbers(given.velocity, (6,), "velocity")
     scan = Scan(values.reshape(-1, 4), given.stamp_ns or None, times, velocity, given.deskewed)
-    return LidarRecord(given.sensor_id, scan, given.beam or None, given.frame_id, given.name)
+    return LidarRecord(given.sensor_id, scan, given.beam or None, given.frame_id, given.name, given.sync_tolerance)
 
 
 def _finite_points(scan: Scan) -> np.ndarray:

@@ -18,7 +18,9 @@ LENS = Intrinsics((24, 16), np.array([[20, 0, 12], [0, 20, 8], [0, 0, 1]]))
 PIXELS = RANDOM.integers(0, 256, (16, 24, 3), np.uint8)
 POINTS = RANDOM.normal(0, 20, (200, 4)).astype(np.float32)
 CAMERA = CameraRecord("前", Image(PIXELS, STAMP), LENS, "optical")
-LIDAR = LidarRecord("1", Scan(POINTS, STAMP, RANDOM.uniform(-0.1, 0, 200), RANDOM.normal(size=6), False), 300)
+LIDAR = LidarRecord(
+    "1", Scan(POINTS, STAMP, RANDOM.uniform(-0.1, 0, 200), RANDOM.normal(size=6), False), 300, sync_tolerance=0.05
+)
 
 
 def text_of(table, encoding="json"):
@@ -42,7 +44,7 @@ def test_records_survive_exactly(encoding):
     lidar = read_lidar(documents.decode(text_of(lidar_table(LIDAR, encoding), encoding)))
     for name in ("points", "point_times", "velocity", "stamp_ns", "deskewed"):
         assert np.array_equal(getattr(lidar.scan, name), getattr(LIDAR.scan, name))
-    assert lidar.beam == 255
+    assert (lidar.beam, lidar.sync_tolerance) == (255, 0.05)
 
 
 def test_every_float32_survives_plain_json_and_a_client_that_uses_doubles():
