@@ -13,7 +13,7 @@ from ...model.data import Frame, Image, Scan
 from ...model.errors import InputError, require
 from ...model.records import CameraRecord, LidarRecord
 from ...model.rig import Camera, Lidar, Rig
-from .setup import config_from, intrinsics_fields, intrinsics_from, rig_from
+from .setup import DEFAULT, config_from, intrinsics_fields, intrinsics_from, rig_from
 from .values import beam_msg, flag_from, flag_msg, floats, optional, packed, time_from, time_msg
 
 
@@ -52,6 +52,7 @@ def lidar_msg(record: LidarRecord) -> msg.LidarData:
         point_times=packed(scan.point_times, "f"),
         velocity=floats(scan.velocity),
         deskewed=flag_msg(scan.deskewed),
+        sync_tolerance=float(record.sync_tolerance),
         **_record_fields(record),
     )
 
@@ -67,7 +68,8 @@ def lidar_from(message: msg.LidarData) -> LidarRecord:
         optional(message.velocity),
         flag_from(message.deskewed, "deskewed"),
     )
-    return LidarRecord(message.sensor_id, scan, message.beam or None, message.frame_id, message.name)
+    beam = message.beam or None
+    return LidarRecord(message.sensor_id, scan, beam, message.frame_id, message.name, message.sync_tolerance)
 
 
 def records_of(rig: Rig, frame: Frame) -> tuple[list[CameraRecord], list[LidarRecord]]:
@@ -77,8 +79,9 @@ def records_of(rig: Rig, frame: Frame) -> tuple[list[CameraRecord], list[LidarRe
         for sensor_id, camera in rig.cameras.items()
         if sensor_id in frame.images and camera.intrinsics
     ]
+    rough = rig.settings.sync_tolerance if rig.settings.sync_tolerance > DEFAULT.sync_tolerance else 0.0
     lidars = [
-        LidarRecord(sensor_id, frame.scans[sensor_id], lidar.beam, lidar.frame, frame.name)
+        LidarRecord(sensor_id, frame.scans[sensor_id], lidar.beam, lidar.frame, frame.name, rough)
         for sensor_id, lidar in rig.lidars.items()
         if sensor_id in frame.scans
     ]
@@ -100,6 +103,7 @@ def _completed(rig: Rig, messages: Sequence[msg.Frame]) -> tuple[Rig, list[Frame
     """The frames, and the rig with what their records say about its sensors."""
     require(messages, "there are no frames: the sensor data is empty")
     cameras, lidars, frames = dict(rig.cameras), dict(rig.lidars), []
+    sync_tolerance = rig.settings.sync_tolerance
     for index, message in enumerate(messages):
         images, scans = list(map(camera_from, message.camera)), list(map(lidar_from, message.lidar))
         for image in images:
@@ -110,8 +114,10 @@ def _completed(rig: Rig, messages: Sequence[msg.Frame]) -> tuple[Rig, list[Frame
         for scan in scans:
             lidar = lidars.get(scan.sensor_id, Lidar())
             lidars[scan.sensor_id] = replace(lidar, beam=lidar.beam or scan.beam, frame=lidar.frame or scan.frame_id)
+            sync_tolerance = max(sync_tolerance, scan.sync_tolerance)
         frames.append(frame_of(message.name or str(index), images, scans))
-    return replace(rig, cameras=cameras, lidars=lidars), frames
+    settings = replace(rig.settings, sync_tolerance=sync_tolerance)
+    return replace(rig, cameras=cameras, lidars=lidars, settings=settings), frames
 
 
 def frames_from(rig: msg.Rig, frames: Sequence[msg.Frame]) -> tuple[Rig, list[Frame]]:
