@@ -1,0 +1,57 @@
+"""A frame's scans as they are drawn: corrected for motion, and in one LiDAR's frame."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from ..model.config import LIDAR_LIDAR
+from ..model.data import Frame, Image, Scan
+from ..model.pose import transform
+from ..model.result import Result
+from ..solve.motion import points_at, with_motion
+
+UPRIGHT_DEG = 30  # a cloud that is flattest within this of its z axis is taken to be upright
+
+
+def lidar_poses(root: str, results: Iterable[Result]) -> dict[str, np.ndarray]:
+    """T_root_lidar of the root and of each LiDAR that passed against it."""
+    children = (result for result in results if (result.type, result.parent_id) == (LIDAR_LIDAR, root))
+    return {root: np.eye(4)} | {child.child_id: child.extrinsic for child in children if child.extrinsic is not None}
+
+
+def moving_scans(frame: Frame, lidar_ids: Iterable[str]) -> dict[str, Scan]:
+    return {
+        name: with_motion(frame.scans[name], frame.neighbours.get(name)) for name in lidar_ids if name in frame.scans
+    }
+
+
+def exposure_ns(image: Image, result: Result) -> int | None:
+    """When the image was taken, on the LiDAR's clock."""
+    return None if image.stamp_ns is None else image.stamp_ns + round(1e9 * (result.quality.time_offset_s or 0))
+
+
+def merged(scans: Mapping[str, Scan], poses: Mapping[str, np.ndarray], stamp_ns: int | None) -> np.ndarray:
+    """The returns (N, 4) of those scans that have a pose, as they stood at that time."""
+    parts = [np.zeros((0, 4), np.float32)]
+    for name in (name for name in poses if name in scans):
+        points = Scan(points_at(scans[name], stamp_ns))
+        returns = points.points[points.returned]
+        returns[:, :3] = transform(poses[name], returns[:, :3])
+        parts.append(returns)
+    return np.concatenate(parts)
+
+
+def levelling(points: np.ndarray, mount: np.ndarray | None) -> np.ndarray:
+    """The rotation that turns a LiDAR's frame upright: its mount's, or else by the flattest direction of its points."""
+    if mount is not None:
+        return mount[:3, :3]
+    sample = points[:: max(1, len(points) // 5000), :3].astype(float)
+    up = np.linalg.eigh(np.cov(sample.T))[1][:, 0] if len(sample) > 3 else np.array([0, 0, 1.0])
+    if abs(up[2]) > np.cos(np.radians(UPRIGHT_DEG)):
+        up = np.array([0, 0, 1.0])
+    heights = sample @ up
+    if len(heights) > 3 and heights.mean() < np.median(heights):  # the ground is the crowded end
+        up = -up
+    ahead = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
+    left = np.cross(up, ahead) / np.linalg.norm(np.cross(up, ahead))
+    return np.array([np.cross(left, up), left, up])

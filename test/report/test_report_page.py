@@ -1,0 +1,135 @@
+"""The page, in a real browser."""
+
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from multi_sensor_calib import __version__
+from multi_sensor_calib.model.result import Profile, Quality
+from multi_sensor_calib.model.rig import Lidar
+from multi_sensor_calib.report.page import write_report
+from multi_sensor_calib.simulation import demo_rig, simulate
+from multi_sensor_calib.simulation.demo_rig import body_mount, camera_mount
+
+MARKUP = '<img src=x onerror="document.title=1"> & 前视'
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+def write_mixed_report(path):
+    """A knocked camera that passed, a LiDAR that passed, a camera with wide bounds, and two sensors with no pose."""
+    rig = demo_rig()
+    front = rig.cameras["front"]
+    left, rear = (replace(front, mount=camera_mount((0.5, y, 1.6), (0, 3, yaw))) for y, yaw in ((0.8, 80), (0, 180)))
+    side, lost = (Lidar(16, mount=body_mount((2, y, 1.2), (0, 10, 40))) for y in (-0.9, 0.9))
+    cameras, lidars = {"front": front, MARKUP: left, "rear": rear}, {**rig.lidars, "side": side, "lost": lost}
+    rig = replace(rig, cameras=cameras, lidars=lidars, vehicle_id="</title><script>document.title=1</script>")
+    simulation = simulate(rig, 0, 3).knocked("front", 1.5)
+    offsets = np.linspace(-1, 1, 21)
+    profiles = tuple(
+        Profile(tuple(offsets * reach), tuple(np.exp(-9 * offsets**2))) for reach in (2, 2, 2, 0.5, 0.5, 1)
+    )
+    tight = np.diag(np.r_[np.radians([0.02, 0.01, 0.03]), 0.004, 0.006, 0.01] ** 2)
+    good = Quality("scene", 0.07, 0.02, covariance=tight, frames_used=("000000", "000002"), profiles=profiles)
+    front, left, rear, side, lost = simulation.true_results()
+    wide = replace(
+        good, translation_m=0.2, covariance=100 * tight, reason=f"add {MARKUP}", best_estimate=left.extrinsic
+    )
+    results = [
+        replace(front, quality=replace(good, warnings=("a warning",), assumptions=("an assumption",))),
+        replace(left, extrinsic=None, quality=wide),
+        replace(rear, extrinsic=None, quality=Quality("board", reason="no board was found")),
+        replace(side, quality=replace(good, method="lidar", profiles=())),
+        replace(lost, extrinsic=None, quality=Quality("lidar", reason="no overlap")),
+    ]
+    write_report(path, rig, simulation.frames, results, {"Command": f"calibrate {MARKUP}"})
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    api = pytest.importorskip("playwright.sync_api")
+    if not CHROMIUM:
+        pytest.skip("needs Chromium")
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    write_mixed_report(path)
+    with api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        page, troubles = browser.new_context(offline=True).new_page(), []
+        page.on("pageerror", troubles.append)
+        page.on("console", troubles.append)
+        page.on("request", lambda request: request.url.startswith(("data:", path.as_uri())) or troubles.append(request))
+        page.goto(path.as_uri())
+        yield page
+        browser.close()
+    assert not troubles
+
+
+def card(page, name):
+    return page.locator(".sensor").filter(has=page.locator("h2").get_by_text(name, exact=True))
+
+
+def picture(locator):
+    return cv2.imdecode(np.frombuffer(locator.screenshot(), np.uint8), cv2.IMREAD_COLOR).astype(int)
+
+
+def test_the_verdict_comes_first_and_failures_before_passes(page):
+    assert "3 of 5 sensors failed" in page.inner_text("h1")
+    assert page.locator(".sensor .badge").all_inner_texts() == ["Failed"] * 3 + ["Passed"] * 2
+    assert __version__ in page.inner_text("#repeat")
+
+
+def test_names_stay_text(page):
+    assert page.title() == "Failed: calibration of </title><script>document.title=1</script>"
+    assert page.locator("img[src=x]").count() == 0
+    assert MARKUP in page.locator(".plan text").all_text_contents()
+    assert f"calibrate {MARKUP}" in page.inner_text("#repeat")
+
+
+def test_every_picture_loads_offline_and_the_page_fits_a_phone(page):
+    assert page.evaluate("document.images.length > 20 && [...document.images].every(image => image.naturalWidth > 0)")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.set_viewport_size({"width": 1280, "height": 900})
+
+
+def test_a_pass_shows_its_pose_and_evidence(page):
+    front = card(page, "front")
+    for text in ("p_parent = R · p_child + t", "1.500° and 0.0 cm", "±0.039°", "an assumption", "2 of 3 used"):
+        assert text in front.inner_text()
+    assert front.locator(".curves polyline").count() == 6
+    assert front.locator(".unused").inner_text() == "000001 not used"
+
+
+def test_a_failure_shows_its_data_and_its_weak_axes_but_no_pose_to_copy(page):
+    weak = card(page, MARKUP)
+    assert f"add {MARKUP}" in weak.inner_text()
+    assert "not for use" in weak.inner_text()
+    assert "quaternion" not in weak.inner_text()
+    assert weak.locator(".bars .over").all_inner_texts() == ["±0.588°", "±19.6 cm"]
+    for name in ("rear", "lost"):
+        assert picture(card(page, name).locator(".aside").first).std() > 5
+
+
+def test_the_slider_zoom_and_tabs_change_the_picture(page):
+    front = card(page, "front")
+    stage = front.locator(".stage:visible")
+    shots = [picture(stage)]
+
+    def changed_by_half():
+        shots.append(picture(stage))
+        moved = np.abs(shots[-1] - shots[-2]).max(-1) > 30
+        return [half.mean() > 0.02 for half in np.array_split(moved, 2, axis=1)]
+
+    front.locator(".slider").fill("100")
+    assert changed_by_half() == [False, True]
+    front.get_by_label("Zoom in").click()
+    assert front.locator("output").inner_text() == "2×"
+    assert changed_by_half() == [True, True]
+    stage.drag_to(stage, source_position={"x": 300, "y": 300}, target_position={"x": 400, "y": 350})
+    assert changed_by_half() == [True, True]
+    front.get_by_label("Points").uncheck()
+    assert changed_by_half() == [True, True]
+    front.get_by_role("button", name="000002").click()
+    assert changed_by_half() == [True, True]
