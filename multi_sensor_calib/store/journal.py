@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -37,7 +38,7 @@ class Journal(Generic[T]):
     def entries(self) -> list[Entry]:
         """Oldest first."""
         try:
-            names = [_NAME.fullmatch(path.name) for path in self._folder.iterdir()]
+            names = [_NAME.fullmatch(file.name) for file in os.scandir(self._folder)]
         except FileNotFoundError:
             return []
         except OSError as error:
