@@ -80,6 +80,14 @@ def rpy(rotation: np.ndarray) -> tuple[float, float, float]:
     return float(np.arctan2(-rest[1, 2], rest[1, 1])), float(np.arctan2(-r[2, 0], level)), float(yaw)
 
 
+def frame_about(axis: np.ndarray) -> np.ndarray:
+    """A rotation whose z column lies along the axis."""
+    z = axis / np.linalg.norm(axis)
+    y = cross_matrix(z)[:, 0 if abs(z[0]) < 0.9 else 1]
+    y = y / np.linalg.norm(y)
+    return np.stack([cross_matrix(y) @ z, y, z], 1)
+
+
 def stepped(pose: np.ndarray, step: np.ndarray) -> np.ndarray:
     return pose @ rigid(rotation_from_vector(step[:3]), step[3:6])
 

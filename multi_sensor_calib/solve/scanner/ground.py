@@ -1,0 +1,65 @@
+"""The large planes of a scene, and which of them may be the ground."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+THICKNESS_M = 0.08  # a road's camber and a scanner's noise
+LOWEST_SCANNER_M = 0.3  # an origin nearer than this to the ground is a vehicle's, not a scanner's
+TRIALS = 200
+MOST_PLANES = 4
+VOXELS_PER_SPREAD = 25  # thinning to voxels weighs a plane by its area, not by how near it is
+DISTINCT_UPS = np.radians(10)
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """normal · p = offset; `share` is its part of the scene's area."""
+
+    normal: np.ndarray
+    offset: float
+    share: float
+
+    def facing(self, position: np.ndarray) -> "Plane":
+        return self if self.normal @ position >= self.offset else Plane(-self.normal, -self.offset, self.share)
+
+
+def largest_planes(points: np.ndarray) -> list[Plane]:
+    random, planes = np.random.default_rng(0), list[Plane]()
+    spread = np.median(np.linalg.norm(points - np.median(points, 0), axis=1))
+    voxels = np.floor(points / max(0.1, spread / VOXELS_PER_SPREAD)) @ [1, 1e5, 1e10]
+    points = points[np.unique(voxels, return_index=True)[1]]
+    total = len(points)
+    while len(planes) < MOST_PLANES and len(points) > 20:
+        a, b, c = points[random.integers(len(points), size=(3, TRIALS))]
+        normals = np.cross(b - a, c - a)
+        normals /= np.linalg.norm(normals, axis=1)[:, None] + 1e-12
+        near = np.abs(normals @ points.T - (normals * a).sum(1)[:, None]) < THICKNESS_M
+        inside = near[np.argmax(near.sum(1) * normals.any(1))]
+        for _ in range(3):
+            centre = points[inside].mean(0)
+            normal = np.linalg.eigh((points[inside] - centre).T @ (points[inside] - centre))[1][:, 0]
+            misses = np.abs((points - centre) @ normal)
+            inside = misses <= max(2 * THICKNESS_M, misses.min())
+        planes.append(Plane(normal, float(normal @ centre), inside.sum() / total))
+        points = points[misses > 4 * THICKNESS_M]
+    return planes or [Plane(np.eye(3)[2], -1.0, 0.0)]
+
+
+def ground_of(planes: list[Plane]) -> Plane:
+    """The likeliest ground while nothing is known of the scanner: large, and best across the cloud's z axis."""
+    return max(planes, key=lambda plane: plane.share * (1 + 3 * plane.normal[2] ** 4))
+
+
+def likely_ups(planes: list[Plane], position: np.ndarray, axis: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Likeliest first: the ground is large, and mostly lies across the spin axis and below the cloud's z axis."""
+
+    def likelihood(plane: Plane) -> float:
+        return plane.share * (0.25 + (plane.normal @ axis) ** 4) * (1 + max(0, plane.normal[2]) ** 4)
+
+    ranked = sorted((plane.facing(position) for plane in planes), key=likelihood, reverse=True)
+    ups: list[np.ndarray] = []
+    for up in [*(plane.normal for plane in ranked), axis]:
+        if all(up @ other < np.cos(DISTINCT_UPS) for other in ups):
+            ups.append(up)
+    return tuple(ups)

@@ -1,0 +1,189 @@
+"""The last, small steps: the pose together with all that could bias it, and how sure each is.
+
+Near the peak, the edges' pixels are linear in the unknowns. These are a step of the pose, the nuisances below, and
+a level velocity for each frame whose own is unknown.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from ...model.pose import frame_about, inverse, transform
+from ..motion.sweep import SWEEP_S, point_velocities
+from .lens_errors import lens_flows
+from .match import View
+from .pairing import Candidate, Pairing
+
+POSE = slice(0, 6)
+FOCAL, ASPECT, DISTORTION = 6, 7, 8  # shares, as in `lens_flows`
+SWELLING = slice(9, 11)  # radians by which the beam's width fattens near things, and bright ones
+OFFSET, PERIOD = 11, 12  # seconds added to the clock offset; the share by which the sweep's period is longer
+SHARED = 13
+CURVATURE_STEP_PX = 0.75
+# Where the score is flatter than this share of its usual curvature, or convex, we take it to be this flat.
+FLATTEST = 0.1
+LONGEST_STEP_PX, SETTLED_PX = 1.0, 0.03
+MOST_STEPS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Local:
+    """The log-likelihood around the unknowns `at`: its gradient, its curvature, and the gradient's covariance."""
+
+    at: np.ndarray
+    gradient: np.ndarray
+    curvature: np.ndarray
+    noise: np.ndarray
+
+    def posterior(self, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Under a prior of zero mean and this covariance: the mean, the covariance and the log-evidence."""
+        system = np.eye(len(prior)) + prior @ self.curvature
+        inverse_system, pull = np.linalg.inv(system), self.gradient + self.curvature @ self.at
+        spread = inverse_system @ prior
+        covariance = spread @ self.noise @ spread.T + inverse_system @ prior @ inverse_system.T
+        return spread @ pull, covariance, float(pull @ spread @ pull - np.linalg.slogdet(system)[1]) / 2
+
+
+class Fit:
+    """The linear model around one candidate, at one level."""
+
+    def __init__(self, pairing: Pairing, candidate: Candidate, level: int) -> None:
+        self.view = pairing.match(level, candidate.timing).view(candidate.pose)
+        self.size = SHARED + 2 * pairing.frame_count
+        self._flows = _flows(pairing, candidate, self.view)
+        self._start = np.ascontiguousarray(self.view.pixels.T, np.float32)
+        bounds = np.searchsorted(self.view.samples.frames, np.arange(pairing.frame_count + 1))
+        self._frames = [
+            (slice(first, last), np.r_[:SHARED, SHARED + 2 * frame, SHARED + 2 * frame + 1])
+            for frame, (first, last) in enumerate(pairwise(bounds))
+        ]
+
+    def solve(self, prior: np.ndarray, start: np.ndarray) -> Local:
+        """Climb from `start` to the most probable unknowns, by Newton's method."""
+        local = self.local(start)
+        precision, at = np.linalg.inv(prior), start
+        gradient, score = self._gradient(at)
+        scale = self._scale
+        for _ in range(MOST_STEPS):
+            step = np.linalg.solve(local.curvature + precision, scale * gradient - precision @ at)
+            size = np.sqrt(step @ self._metric @ step)
+            if size < SETTLED_PX:
+                break
+            for length in min(1, LONGEST_STEP_PX / size) * np.array([1, 0.3]):
+                trial = at + length * step
+                trial_gradient, trial_score = self._gradient(trial)
+                if 2 * scale * (trial_score - score) > trial @ precision @ trial - at @ precision @ at:
+                    at, gradient, score = trial, trial_gradient, trial_score
+                    break
+            else:
+                break
+        return local if at is start else self.local(at)
+
+    def local(self, at: np.ndarray) -> Local:
+        pixels, reach = self._pixels(at), np.float32(CURVATURE_STEP_PX) * np.eye(2, dtype=np.float32)[:, :, None]
+        sides = np.array([[self.view.scores(pixels + sign * axis)[1:] for sign in (-1, 1)] for axis in reach])
+        bends = (sides[:, 0] - sides[:, 1]) / np.float32(2 * CURVATURE_STEP_PX)
+        curvature = self._floored(self._quadratic(bends))
+        slopes = self.view.scores(pixels)[1:]
+        pulls = self._flows[0] * slopes[0] + self._flows[1] * slopes[1]
+        gradient, noise = self._clustered(pulls)
+        # The score is no log-likelihood, but this multiple of it has a curvature that equals its gradient's variance.
+        tight = curvature[POSE, POSE] + 1e-9 * np.eye(6)
+        self._scale = scale = 6 / max(np.trace(np.linalg.solve(tight, noise[POSE, POSE])), 1e-9)
+        return Local(at, scale * gradient, scale * curvature, scale**2 * noise)
+
+    def _pixels(self, at: np.ndarray) -> np.ndarray:
+        moves = [at[columns].astype(np.float32) @ self._flows[:, :, rows] for rows, columns in self._frames]
+        return self._start + np.concatenate(moves, 1)
+
+    def _gradient(self, at: np.ndarray) -> tuple[np.ndarray, float]:
+        scores, gradient = self.view.scores(self._pixels(at)), np.zeros(self.size)
+        for rows, columns in self._frames:
+            gradient[columns] += self._flows[0, :, rows] @ scores[1, rows] + self._flows[1, :, rows] @ scores[2, rows]
+        return gradient, float(scores[0].sum(dtype=np.float64))
+
+    def _quadratic(self, forms: np.ndarray) -> np.ndarray:
+        """The sum over edges of flowsᵀ · form · flows, for 2×2 forms (2, 2, N) in pixels."""
+        total = np.zeros((self.size, self.size))
+        for rows, columns in self._frames:
+            u, v = self._flows[:, :, rows]
+            form = forms[:, :, rows]
+            total[np.ix_(columns, columns)] += (form[0, 0] * u + form[0, 1] * v) @ u.T + (form[1, 0] * u + form[1, 1] * v) @ v.T
+        return (total + total.T) / 2
+
+    @cached_property
+    def _metric(self) -> np.ndarray:
+        """The mean square distance that a step moves the edges across themselves."""
+        normals, weights = self.view.normals.T.astype(np.float32), self.view.samples.weights
+        forms = (normals[:, None] * normals + np.float32(0.02) * np.eye(2, dtype=np.float32)[:, :, None]) * weights
+        return self._quadratic(forms / (weights.sum() + 1e-9))
+
+    def _floored(self, curvature: np.ndarray) -> np.ndarray:
+        units = np.sqrt(np.diag(self._metric)) + 1e-9
+        sizes, axes = np.linalg.eigh(self._metric / np.outer(units, units))
+        sizes, axes = sizes[sizes > 1e-5], axes[:, sizes > 1e-5]
+        whiten, colour = axes / np.sqrt(sizes) / units[:, None], axes * np.sqrt(sizes) * units[:, None]
+        bends, turns = np.linalg.eigh(whiten.T @ curvature @ whiten)
+        usual = np.trace(curvature[:3, :3]) / (np.trace(self._metric[:3, :3]) + 1e-9)
+        return colour @ turns * np.maximum(bends, FLATTEST * abs(usual)) @ (colour @ turns).T
+
+    def _clustered(self, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient, and its covariance if edges share their errors within a tile, across frames, and within a frame."""
+        tiles = self.view.tiles
+        count = tiles.max(initial=0) + 1
+        cells = np.zeros((len(self._frames), count, self.size))
+        for cell, (rows, columns) in zip(cells, self._frames, strict=True):
+            cell[:, columns] = np.eye(count, dtype=np.float32)[:, tiles[rows]] @ pulls[:, rows].T
+        by_tile, by_frame, singly = cells.sum(0), cells.sum(1), cells.reshape(-1, self.size)
+        gradient, alone = by_tile.sum(0), singly.T @ singly
+        noise = alone.copy()
+        for groups in (by_tile, by_frame):
+            noise[POSE, POSE] += _excess((groups.T @ groups)[POSE, POSE], alone[POSE, POSE])
+        inflation = np.trace(np.linalg.solve(alone[POSE, POSE] + 1e-9 * np.eye(6), noise[POSE, POSE])) / 6
+        return gradient, alone * inflation
+
+
+def _excess(grouped: np.ndarray, alone: np.ndarray) -> np.ndarray:
+    ratio = np.trace(np.linalg.solve(alone + 1e-9 * np.eye(len(alone)), grouped)) / len(alone)
+    return max(0, ratio - 1) * alone
+
+
+def _flows(pairing: Pairing, candidate: Candidate, view: View) -> np.ndarray:
+    """How each edge's pixel moves with each shared unknown and its own frame's velocity: (2, SHARED + 2, N)."""
+    motion, timing, canvas, turn = pairing.motion, candidate.timing, view.match.canvas, candidate.pose[:3, :3]
+    samples, points = pairing.samples[view.match.level][view.index], view.points.T.astype(np.float32)
+    ranges = np.sqrt((points**2).sum(0))
+    bend = 1 / (ranges + points[2])
+    outward = points / ranges + np.float32([[0], [0], [1]])
+    shifts = np.float32(2 / canvas.pitch) * bend * (np.eye(2, 3, dtype=np.float32)[:, :, None] - (bend * points[:2])[:, None] * outward)
+
+    def moved_by(vectors: np.ndarray) -> np.ndarray:
+        """Pixels moved by a displacement (N, 3) or (3,) of the edges in the cloud's frame."""
+        return (shifts * np.atleast_2d(vectors @ turn).T.astype(np.float32)).sum(1)
+
+    flows = np.zeros((2, SHARED + 2, len(ranges)), np.float32)
+    for axis in range(3):
+        after, last = (axis + 1) % 3, (axis + 2) % 3
+        flows[:, axis] = shifts[:, after] * points[last] - shifts[:, last] * points[after]
+    flows[:, 3:6] = -shifts
+    flows[:, FOCAL : DISTORTION + 1] = lens_flows(pairing.images.lens, canvas, view.pixels)
+    for kind in (0, 1):
+        flows[:, SWELLING.start + kind] = -view.normals.T * (samples.kinds == kind) * (ranges * bend * 2 / canvas.pitch)
+    if motion.moving:
+        travel = moved_by(point_velocities(samples.points, motion.velocities[samples.frames]))
+        flows[:, OFFSET], flows[:, PERIOD] = -travel, travel * motion.sweep_times(samples, timing)
+    if motion.unknown.any():
+        sweep = motion.likeliest if motion.has_times else motion.by_azimuth(candidate.pose, SWEEP_S)
+        seconds = motion.sweep_times(samples, sweep) - motion.has_times * motion.lags[samples.frames]
+        for column, axis in enumerate(level_axes(pairing, candidate.pose)):
+            flows[:, SHARED + column] = moved_by(axis) * seconds * motion.unknown[samples.frames]
+    return flows
+
+
+def level_axes(pairing: Pairing, pose: np.ndarray) -> np.ndarray:
+    """The level directions (2, 3) in which the camera looks, and to its left, in the cloud's frame."""
+    frame = frame_about(pairing.motion.scanner.ups[0])
+    heading = np.arctan2(*(pose[:3, 2] @ frame)[1::-1])
+    return np.array([[np.cos(heading), np.sin(heading)], [-np.sin(heading), np.cos(heading)]]) @ frame[:, :2].T

@@ -1,0 +1,25 @@
+"""What errors in the intrinsics do to the edges' places on the canvas."""
+
+import numpy as np
+
+from ...model.lens import Intrinsics
+from .canvas import Canvas, to_rays
+
+RADII = 64
+
+
+def lens_flows(lens: Intrinsics, canvas: Canvas, pixels: np.ndarray) -> np.ndarray:
+    """How pixels (N, 2) move, as (2, 3, N), with three errors of the lens, each a share.
+
+    They are: both focal lengths longer; fx longer and fy shorter; and a radial stretch that grows with the square of
+    the radius and reaches that share in the image's corner.
+    """
+    plane = ((pixels - canvas.centre) * canvas.pitch).T
+    radius = np.sqrt((plane**2).sum(0))
+    on_canvas = np.linspace(1e-4, radius.max(initial=0) + 1e-3, RADII)
+    upright = Intrinsics(lens.resolution, lens.matrix, lens.distortion, lens.model)
+    on_image = upright.project(to_rays(np.c_[on_canvas, 0 * on_canvas]))[:, 0] - lens.matrix[0, 2]
+    gain = np.nan_to_num(on_image / np.gradient(on_image, on_canvas) / on_canvas)
+    focal = plane * np.interp(radius, on_canvas, np.clip(gain, 0, 3)) / canvas.pitch
+    share_of_corner = np.interp(radius, on_canvas, np.nan_to_num(on_image)) / (np.hypot(*lens.resolution) / 2)
+    return np.stack([focal, focal * [[1], [-1]], focal * share_of_corner**2], 1)

@@ -1,0 +1,83 @@
+"""A scan as its scanner saw it: one return for each small patch of sky, and each return's neighbours.
+
+Neither the order of the points nor a ring number is used, so any scan pattern will do.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compiled import kernel
+
+CELL = np.radians(0.1)  # finer than the step of any single sweep; denser clouds are thinned to it
+COLUMNS = round(2 * np.pi / CELL)
+REACH_ALONG = 10  # cells searched along a scan line, and
+REACH_ACROSS = 35  # across the lines: 16-beam scanners have 2° between them
+EAST, WEST, NORTH, SOUTH = range(4)  # side ^ 1 is the opposite side
+
+
+@dataclass(frozen=True, eq=False)
+class Panorama:
+    """`source` indexes the scan's points. `neighbours` (N, 4) indexes these returns, by side; -1 is none."""
+
+    source: np.ndarray
+    rays: np.ndarray
+    ranges: np.ndarray
+    neighbours: np.ndarray
+
+
+def panorama(points: np.ndarray, nearest: float, farthest: float) -> Panorama:
+    """Of float32 points (3, N) in the scanner's frame, whose z axis is normal to the scan lines."""
+    x, y, z = points
+    with np.errstate(all="ignore"):
+        ranges = np.sqrt(x * x + y * y + z * z)
+        kept = np.flatnonzero((ranges > nearest) & (ranges < farthest))
+    x, y, z, ranges = x[kept], y[kept], z[kept], ranges[kept]
+    rows = ((np.arcsin(np.clip(z / ranges, -1, 1)) + np.float32(np.pi)) / np.float32(CELL)).astype(np.int32)
+    columns = ((np.arctan2(y, x) + np.float32(np.pi)) / np.float32(CELL)).astype(np.int32) % COLUMNS
+    rows += REACH_ACROSS + 1 - rows.min(initial=COLUMNS)
+    grid = np.full((rows.max(initial=0) + REACH_ACROSS + 2) * COLUMNS, -1, np.int32)
+    chosen, neighbours = np.empty(len(kept), np.int32), np.empty((len(kept), 4), np.int32)
+    count = _link(rows * COLUMNS + columns, ranges, grid, _PROBES, chosen, neighbours)
+    chosen = chosen[:count]
+    ranges = ranges[chosen]
+    return Panorama(kept[chosen], np.stack([a[chosen] / ranges for a in (x, y, z)], 1), ranges, neighbours[:count])
+
+
+def _probes() -> np.ndarray:
+    """For each side, the grid offsets at which to look for a neighbour, best first; zero ends the list."""
+    table = np.zeros((4, 256), np.int32)
+    for side, reach, width, stride, sideways in ((EAST, REACH_ALONG, 2, 1, COLUMNS), (NORTH, REACH_ACROSS, 3, COLUMNS, 1)):
+        wedge = [(a, b) for a in range(1, reach + 1) for b in range(-width, width + 1) if 1.5 * abs(b) <= a + (side == EAST)]
+        wedge.sort(key=lambda cell: cell[0] ** 2 + (3 * cell[1]) ** 2)
+        table[side, : len(wedge)] = [a * stride + b * sideways for a, b in wedge]
+        table[side ^ 1] = -table[side]
+    return table
+
+
+_PROBES = _probes()
+
+
+@kernel
+def _link(
+    cells: np.ndarray, ranges: np.ndarray, grid: np.ndarray, probes: np.ndarray, chosen: np.ndarray, found: np.ndarray
+) -> int:
+    for i in range(len(cells)):
+        holder = grid[cells[i]]
+        if holder < 0 or ranges[i] < ranges[holder]:
+            grid[cells[i]] = i
+    count = 0
+    for cell in range(len(grid)):
+        if grid[cell] >= 0:
+            chosen[count] = grid[cell]
+            grid[cell] = count
+            count += 1
+    for i in range(count):
+        cell = cells[chosen[i]]
+        for side in range(4):
+            probe, neighbour = 0, -1
+            while neighbour < 0 and probes[side, probe] != 0:
+                neighbour = grid[cell + probes[side, probe]]
+                probe += 1
+            found[i, side] = neighbour
+    return count

@@ -1,0 +1,95 @@
+"""Finds, from the images, how a moving vehicle's sweeps lie in time, and the camera's clock offset."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..motion.sweep import travelled
+from .image_edges import COARSE, MIDDLE
+from .pairing import Candidate, Pairing
+from .timing import Timing
+
+MOST_OFFSET_S = 0.16  # a clock 100 ms off, and a stamp at either end of the sweep
+OFFSET_STEP_RANGE_S = (0.012, 0.2)
+OFFSET_STEP_ANGLE = np.radians(0.35)  # how far one step moves the frames against each other
+VIEW_MARGIN = np.radians(20)
+SEAM_GAIN = 0.02  # of the score; less may be luck
+
+
+def retimed(pairing: Pairing, start: Candidate, scan_offsets: bool = True) -> list[Candidate]:
+    """The candidate under each timing that was tried, best first."""
+    motion = pairing.motion
+    if not motion.moving:
+        return [start]
+    pairing = pairing.around(start.pose, VIEW_MARGIN)
+    tried = [start, *_other_sweeps(pairing, start)]
+    step = _offset_step(pairing, start)
+    if scan_offsets and step < MOST_OFFSET_S:
+        base, offsets = _best(tried), step * np.arange(-(MOST_OFFSET_S // step), MOST_OFFSET_S // step + 1)
+        rough = [_climbed(pairing, base, replace(base.timing, offset=offset), (COARSE,)) for offset in offsets]
+        tried += [_climbed(pairing, c, c.timing, (MIDDLE,)) for c in sorted(rough, key=lambda c: -c.score)[:3]]
+        if _best(tried).timing.offset != base.timing.offset:
+            tried += _other_sweeps(pairing, _best(tried))
+    if (base := _best(tried)).timing.sweep == "azimuth" and (seam := _seam(pairing, base)) is not None:
+        tried.append(_climbed(pairing, base, replace(base.timing, seam=seam), (COARSE, MIDDLE)))
+    return sorted(tried, key=lambda candidate: -candidate.score)
+
+
+def _best(candidates: list[Candidate]) -> Candidate:
+    return max(candidates, key=lambda candidate: candidate.score)
+
+
+def _other_sweeps(pairing: Pairing, start: Candidate) -> list[Candidate]:
+    """The other readings, each with the offset that leaves the edges in view where they are on average."""
+    motion, seen = pairing.motion, pairing.match(COARSE, start.timing).view(start.pose).samples
+    if not len(seen.frames):
+        return []
+
+    def middle(timing: Timing) -> float:
+        return float(np.median(motion.sweep_times(seen, timing)))
+
+    others = []
+    for reading in motion.readings(start.pose):
+        if (reading.sweep, reading.period) != (start.timing.sweep, start.timing.period):
+            in_place = replace(reading, offset=start.timing.offset + middle(reading) - middle(start.timing))
+            others.append(_climbed(pairing, replace(start, timing=in_place), in_place, (COARSE, MIDDLE)))
+    return others
+
+
+def with_offset(pairing: Pairing, candidate: Candidate, offset: float) -> Candidate:
+    """Under another clock offset, with the camera moved by what the average motion makes of the change."""
+    change = travelled(pairing.motion.velocities.mean(0), candidate.timing.offset - offset)
+    return Candidate(change @ candidate.pose, replace(candidate.timing, offset=offset), candidate.score)
+
+
+def _climbed(pairing: Pairing, start: Candidate, timing: Timing, levels: tuple[int, ...]) -> Candidate:
+    pose = with_offset(pairing, start, timing.offset).pose
+    for level in levels:
+        [peak] = pairing.match(level, timing).climb([pose], 10)
+        pose = peak.pose
+    return Candidate(pose, timing, peak.score)
+
+
+def _offset_step(pairing: Pairing, start: Candidate) -> float:
+    """Only differences between the frames' motions show an offset: what they share looks like another mount."""
+    velocities = pairing.motion.velocities
+    spread, depth = velocities.std(0), pairing.match(COARSE, start.timing).view(start.pose).depth
+    flow = np.hypot(0.6 * np.linalg.norm(spread[:3]) / depth, np.linalg.norm(spread[3:]))
+    return float(np.clip(OFFSET_STEP_ANGLE / (flow + 1e-9), *OFFSET_STEP_RANGE_S))
+
+
+def _seam(pairing: Pairing, start: Candidate) -> float | None:
+    """The bearing, if any is in view, beyond which the edges fit better as a whole turn earlier or later."""
+    match = pairing.match(COARSE, start.timing)
+    view = match.view(start.pose)
+    measured = pairing.samples[COARSE][view.index]
+    bearings, scores = pairing.motion.bearings(measured, start.timing), view.scores(view.pixels.T)[0]
+    best, seam = SEAM_GAIN * scores.sum(), None
+    for side in (1, -1):
+        turned = replace(start.timing, offset=start.timing.offset + side * start.timing.period, seam=np.pi)
+        gains = view.scores_of(pairing.motion.corrected(measured, turned).points, start.pose) - scores
+        order = np.argsort(-side * bearings)
+        order = order[side * bearings[order] > 0]
+        if len(order) and (total := np.cumsum(gains[order])).max() > best:
+            best, seam = total.max(), float(bearings[order[total.argmax()]])
+    return seam

@@ -1,0 +1,54 @@
+"""All that the scene method keeps of one LiDAR's scans. Its cameras share it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...model.data import Frame, Scan
+from ...model.rig import Lidar
+from ..motion import with_motion
+from ..parallel import parallel_map
+from ..scanner import Scanner, locate_scanner
+from .samples import Samples, scan_samples
+
+SURVEY_SCANS = 3  # enough for the ground to stand out from walls, which move from scene to scene
+
+
+@dataclass(frozen=True, eq=False)
+class ScanFeatures:
+    """`levels` holds the edges by level. `velocity` and `deskewed` are the scan's, or None where unknown."""
+
+    levels: list[Samples]
+    stamp_ns: int | None
+    velocity: np.ndarray | None
+    deskewed: bool | None
+    has_times: bool
+    in_firing_order: bool
+
+
+def read_scans(
+    lidar_id: str, lidar: Lidar, frames: Sequence[Frame], tick: Callable[[], None]
+) -> tuple[Scanner | None, list[ScanFeatures]]:
+    """The scanner and each frame's features; None and none if the scans are empty."""
+    if not frames:
+        return None, []
+    chosen = np.unique(np.linspace(0, len(frames) - 1, SURVEY_SCANS).round().astype(int))
+    survey = {int(index): frames[index].scans[lidar_id] for index in chosen}
+    scanner = locate_scanner(list(survey.values()))
+    if scanner is None:
+        return None, []
+
+    def read(index: int) -> ScanFeatures:
+        frame = frames[index]
+        scan: Scan = survey.pop(index, None) or frame.scans[lidar_id]
+        if scan.velocity is None:
+            scan = with_motion(scan, frame.neighbours.get(lidar_id))
+        if scan.point_times is not None and not scan.point_times.any():
+            scan = replace(scan, point_times=None)
+        levels, in_order = scan_samples(scan, scanner)
+        tick()
+        deskewed = lidar.deskewed if scan.deskewed is None else scan.deskewed
+        return ScanFeatures(levels, scan.stamp_ns, scan.velocity, deskewed, scan.point_times is not None, in_order)
+
+    return scanner, parallel_map(read, range(len(frames)))
