@@ -1,7 +1,8 @@
 """The sensors of a vehicle, and how to calibrate them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -114,6 +115,16 @@ class Rig:
     def root(self) -> str:
         require(self.lidars, "the rig has no LiDAR")
         return next(iter(self.lidars))
+
+    def only(self, cameras: Iterable[str], lidars: Iterable[str]) -> "Rig":
+        """These sensors, in this order. Under another root the hints, which are in the root's frame, are dropped."""
+        lidars = list(lidars)
+        changes: dict[str, Any] = {} if lidars[:1] == [self.root] else {"hint": None}
+        return replace(
+            self,
+            cameras={name: replace(self.cameras[name], **changes) for name in cameras},
+            lidars={name: replace(self.lidars[name], **changes) for name in lidars},
+        )
 
     def hint(self, lidar_id: str, child: Sensor) -> np.ndarray | None:
         """The child's likely pose in that LiDAR's frame, from earlier results or else from both mounts."""
