@@ -55,7 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.report:
         from ..report.page import write_report
 
-        write_report(arguments.report, rig, frames, results)
+        inputs = {"Command": arguments.command_line, "Input": str(arguments.input.resolve())}
+        inputs |= {"Notes": "; ".join(recording.notes)} if recording.notes else {}
+        write_report(arguments.report, rig, frames, results, inputs=inputs)
         say(f"wrote {arguments.report}")
     return PASSED if all(result.passed for result in results) else FAILED
 

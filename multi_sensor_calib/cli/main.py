@@ -5,6 +5,7 @@ A verb is a module with `add_arguments(parser)` and `run(arguments) -> int`. Onl
 
 import argparse
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,6 +21,7 @@ VERBS = {
     "import": ("import_", "Print a rig.yaml from other tools' sensor descriptions."),
     "export": ("export", "Write results as another tool reads them."),
     "history": ("history", "List, compare and restore stored results."),
+    "simulate": ("simulate", "Write a simulated capture folder, with its truth, for a rig."),
     "up": ("up", "Run the nodes and the TCP bridge until Ctrl-C."),
     "demo": ("demo", "Calibrate a simulated vehicle through the real nodes."),
 }
@@ -58,11 +60,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         epilog="Exit status: 0 all passed, 1 a calibration or check did not, 2 bad input or usage.",
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
-    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND [OPTIONS]", required=True)
     for verb, (module_name, purpose) in VERBS.items():
         verb_parser = verbs.add_parser(verb, help=purpose, description=purpose)
         if argv[:1] == [verb]:
             module = import_module(f".{module_name}", __package__)
             module.add_arguments(verb_parser)
-            verb_parser.set_defaults(run=module.run)
+            verb_parser.set_defaults(run=module.run, command_line=shlex.join([PROGRAM, *argv]))
     return parser.parse_args(argv or ["--help"])

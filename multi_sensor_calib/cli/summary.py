@@ -18,13 +18,17 @@ def summary(results: Sequence[Result]) -> str:
     return "\n\n".join([*map(_block, results), f"{passed} of {len(results)} passed"])
 
 
-def _block(result: Result) -> str:
-    kind = "camera" if result.type == CAMERA_LIDAR else "LiDAR"
-    lines = [f"{'PASSED' if result.passed else 'FAILED'}  {kind} {result.child_id} against LiDAR {result.parent_id}"]
-    for label, value in _rows(result):
-        first = f"  {label}".ljust(LABEL_WIDTH)
-        lines += textwrap.wrap(value, LINE_WIDTH, initial_indent=first, subsequent_indent=" " * LABEL_WIDTH)
+def labelled(heading: str, rows: Iterable[tuple[str, str]]) -> str:
+    lines = [heading]
+    for label, value in rows:
+        parts = textwrap.wrap(value, LINE_WIDTH - LABEL_WIDTH, break_long_words=False, break_on_hyphens=False)
+        lines += [f"  {'' if number else label}".ljust(LABEL_WIDTH) + part for number, part in enumerate(parts)]
     return "\n".join(lines)
+
+
+def _block(result: Result) -> str:
+    verdict, kind = "PASSED" if result.passed else "FAILED", "camera" if result.type == CAMERA_LIDAR else "LiDAR"
+    return labelled(f"{verdict}  {kind} {result.child_id} against LiDAR {result.parent_id}", _rows(result))
 
 
 def _rows(result: Result) -> Iterator[tuple[str, str]]:

@@ -24,7 +24,9 @@ FINE_STAMP_SECONDS = (10**9, 4 * 10**9)  # for names in ms, µs or ns
 def read_capture(folder: Path, rig: Rig) -> Contents:
     cameras = {name: image_stream(_sensor_folder(folder, "camera", name)) for name in rig.cameras}
     lidars = {name: cloud_stream(_sensor_folder(folder, "lidar", name)) for name in rig.lidars}
-    return Contents("capture folder", rig, cameras, lidars)
+    lacks = [f"{s.source} has no images ({' '.join(IMAGE_SUFFIXES)})" for s in cameras.values() if not s.names]
+    lacks += [f"{s.source} has no scans ({' '.join(CLOUD_SUFFIXES)})" for s in lidars.values() if not s.names]
+    return Contents("capture folder", rig, cameras, lidars, lacks=lacks)
 
 
 def write_capture(folder: Path | str, rig: Rig, frames: Iterable[Frame]) -> None:
@@ -98,7 +100,7 @@ def _stream(
         found = {name: stamp_in(name) for name in files}
     else:
         found = {name: stamps[int(name)] if name.isdecimal() and int(name) < len(stamps) else None for name in files}
-    stamped = {name: stamp for name, stamp in found.items() if stamp is not None}
+    stamped = {name: stamp for name, stamp in found.items() if stamp is not None and stamp >= 0}
     if len(stamped) > len(files) / 2:  # the rest are strays, such as a preview
         names = sorted(stamped, key=stamped.__getitem__)
         times = Times(np.array([stamped[name] for name in names], np.int64))

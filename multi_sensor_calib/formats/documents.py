@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -31,27 +32,46 @@ def read_bytes(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> bytes:
     return content
 
 
-def parse_json(content: bytes) -> Any:
+def decoded(content: bytes) -> str:
     try:
-        return json.loads(content)
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise InputError("not UTF-8 text: save it as UTF-8") from None
+
+
+def parse_json(source: str) -> Any:
+    try:
+        return json.loads(source)
     except (ValueError, RecursionError) as error:
         raise InputError(f"not valid JSON: {error}") from None
+
+
+def json_like(original: str, document: Any) -> bytes:
+    """The document, laid out as the original was: on one line, or indented."""
+    indented = re.match(r"\s*\{\r?\n([ \t]*)", original)
+    indent, separators = (indented[1] or "  ", None) if indented else (None, (",", ":"))
+    written = json.dumps(document, ensure_ascii=False, indent=indent, separators=separators) + "\n" * bool(indented)
+    return written.encode(errors="backslashreplace")
 
 
 def parse_yaml(content: bytes | str) -> Any:
     """Mappings, lists, None and *text*: YAML's own typing would read the id 010 as 8, and 1e-5 as a word."""
     require(len(content) <= MAX_YAML_BYTES, f"the file is over the limit of {MAX_YAML_BYTES >> 20} MB")
+    source = content if isinstance(content, str) else decoded(content)
+    source = re.sub(r"\A%YAML:1\.[0-9]", "", source)  # OpenCV's first line, which is not YAML
+    source = re.sub(r"\S[^\n]*", lambda line: line[0].replace("\t", " "), source)  # PyYAML refuses tabs even here
     try:
-        root = yaml.compose(content, yaml.BaseLoader)
-        return None if root is None else _plain(root, iter(range(MAX_YAML_VALUES)))
+        budget = iter(range(MAX_YAML_VALUES))
+        documents = [_plain(root, budget) for root in yaml.compose_all(source, yaml.BaseLoader)]
     except yaml.MarkedYAMLError as error:
         raise InputError(_syntax_message(error)) from None
-    except yaml.YAMLError:
-        raise InputError("not UTF-8 text: save it as UTF-8") from None
     except (RecursionError, StopIteration):
         raise InputError("nested too deeply, or repeated too often by aliases") from None
-    except (ValueError, OverflowError) as error:  # also an escape past the end of Unicode
-        raise InputError(str(error)) from None
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # a control character, or an escape past Unicode
+        raise InputError(str(error).splitlines()[0]) from None
+    documents = [document for document in documents if document is not None]
+    require(len(documents) < 2, "it holds several YAML documents, with --- between them: keep one")
+    return documents[0] if documents else None
 
 
 def _plain(node: yaml.Node, budget: Iterator[int]) -> Any:
@@ -118,7 +138,7 @@ def text(value: Any, field: str) -> str:
 
 def numbers(value: Any, shape: tuple[int, ...], field: str) -> np.ndarray:
     """Numbers in a flat or nested list, or in one text with spaces or commas between them."""
-    words = []
+    words: list[Any] = []
     for item in _leaves(value):
         words += item.replace(",", " ").replace(";", " ").split() if isinstance(item, str) else [item]
     for word in words:

@@ -20,7 +20,7 @@ def _expand(packed: np.ndarray, data: np.ndarray) -> int:
     """The number of bytes written, or -1 where a run would leave either array."""
     read = written = 0
     while read < len(packed):
-        control = np.int64(packed[read])
+        control = int(packed[read])
         read += 1
         if control < 32:
             length = control + 1
@@ -36,7 +36,7 @@ def _expand(packed: np.ndarray, data: np.ndarray) -> int:
                 read += 1
             if read >= len(packed):
                 return -1
-            source = written - ((control & 31) << 8) - np.int64(packed[read]) - 1
+            source = written - ((control & 31) << 8) - int(packed[read]) - 1
             read += 1
             if source < 0 or written + length > len(data):
                 return -1

@@ -13,11 +13,13 @@ from ..model.rig import Rig
 from . import accumulation, moments
 from .capture import read_capture
 from .documents import suggestion
+from .kitti_folder import is_kitti, read_kitti
 from .moments import Track
 from .pairing import RECEIVE_SYNC_TOLERANCE, align, neighbour, own_clock
-from .rig_file import RIG_FILE, read_rig
+from .rig_file import RIG_FILE, overlaid_rig, read_rig
 from .streams import Contents, Stream
 
+BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 ALL_FRAMES_UP_TO = 24  # a recording this short was picked by hand
 FRAMES_OF_A_LONG_RECORDING = 12
 
@@ -30,8 +32,43 @@ def open_recording(path: Path | str, rig_file: Path | str | None = None) -> "Rec
 
 
 def _contents(path: Path, rig: Rig | None) -> Contents:
-    require(rig or (path / RIG_FILE).is_file(), f"{path} has no {RIG_FILE}")
-    return read_capture(path, rig or read_rig(path / RIG_FILE))
+    if path.name in (RIG_FILE, "metadata.yaml") and path.is_file():
+        path = path.parent
+    if (path / RIG_FILE).is_file():
+        own = read_rig(path / RIG_FILE)
+        rig = overlaid_rig(own, rig) if rig else own
+    if is_kitti(path) and not (path / RIG_FILE).is_file():
+        contents = read_kitti(path)
+        return _with_rig(contents, rig) if rig else contents
+    capture = read_capture(path, rig) if rig and path.is_dir() else None
+    if capture and any(stream.names for stream in capture.lidars.values()):
+        return capture
+    if bags := _bag_files(path):
+        from .bags.contents import read_bag
+
+        return read_bag(bags, rig)
+    if capture:
+        return capture
+    inside = [child.name for child in sorted(path.iterdir()) if _is_recording(child)][:5]
+    advice = f"name one of the recordings in it, such as {', '.join(inside)}" if inside else "add one, or give --rig"
+    raise InputError(f"{path} is neither a bag nor a KITTI folder, and has no {RIG_FILE}: {advice}")
+
+
+def _bag_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = {file for file in path.iterdir() if file.name.endswith(BAG_SUFFIXES) and not file.name.startswith(".")}
+    return sorted(file for file in files if file.suffix != ".zstd" or file.with_suffix("") not in files)
+
+
+def _is_recording(path: Path) -> bool:
+    return any((path / name).is_file() for name in (RIG_FILE, "metadata.yaml")) or is_kitti(path)
+
+
+def _with_rig(contents: Contents, rig: Rig) -> Contents:
+    for sensors, streams, kind in ((rig.cameras, contents.cameras, "camera"), (rig.lidars, contents.lidars, "LiDAR")):
+        _some(streams, sensors, kind)
+    return replace(contents, rig=overlaid_rig(contents.rig, rig))
 
 
 class Recording:
@@ -89,12 +126,13 @@ class Recording:
         return [_frame(row.tolist(), lidar_tracks, camera_tracks) for row in moments.best(rows, tracks, judges, count)]
 
     def _why_unpaired(self, tracks: Sequence[Track]) -> str:
-        empty = [f"{track.stream.source} holds no data" for track in tracks if not track.stream.names]
+        if not tracks[0].stream.names or not any(track.stream.names for track in tracks[1:]):
+            return "; ".join(self.lacks or [f"{t.stream.source} has no data" for t in tracks if not t.stream.names])
         firsts = " and ".join(
             f"{track.stream.source} with {name}" for track in tracks for name in track.stream.names[:1]
         )
         clocks = [note for note in self.notes if "clock" in note]
-        return "; ".join(empty or [f"no data has the same name or time as a scan: they start {firsts}", *clocks])
+        return "; ".join([f"no data has the same name or time as a scan: they start {firsts}", *clocks])
 
     def chosen(
         self, cameras: Collection[str] | None, lidars: Collection[str] | None
@@ -105,10 +143,10 @@ class Recording:
         return _some(self.cameras, cameras, "camera"), _some(self.lidars, lidars, "LiDAR")
 
 
-def _some(tracks: dict[str, Track], names: Collection[str] | None, kind: str) -> dict[str, Track]:
+def _some(tracks: Mapping[str, Any], names: Collection[str] | None, kind: str) -> dict[str, Any]:
     for name in names or ():
         require(name in tracks, f"the recording has no {kind} {name!r}; {suggestion(name, tracks)}")
-    return tracks if names is None else {name: tracks[name] for name in names}
+    return {name: tracks[name] for name in (tracks if names is None else names)}
 
 
 def _frame(row: list[int], lidars: dict[str, Track], cameras: dict[str, Track]) -> Frame:

@@ -67,6 +67,7 @@ def rig_text(rig: Rig) -> str:
     document["lidars"] = {
         name: _changed(lidar, Lidar(), (*_LIDAR_VALUES, *_POSE_KEYS)) for name, lidar in rig.lidars.items()
     }
+    document = {key: value for key, value in document.items() if value != {}}
     return yaml_text(document | _changed(rig.settings, Settings(), [field.name for field in fields(Settings)]))
 
 
@@ -84,6 +85,20 @@ def overlaid(below: AnySensor | None, above: AnySensor) -> AnySensor:
         key: value for key, value in said.items() if value is not None and not (isinstance(value, str) and not value)
     }
     return above if below is None else replace(below, **said)
+
+
+def overlaid_rig(below: Rig, above: Rig) -> Rig:
+    """The sensors of both, those of `above` first, with whatever `above` sets."""
+    cameras = {name: overlaid(below.cameras.get(name), camera) for name, camera in above.cameras.items()}
+    lidars = {name: overlaid(below.lidars.get(name), lidar) for name, lidar in above.lidars.items()}
+    settings = _changed(above.settings, Settings(), [field.name for field in fields(Settings)])
+    return replace(
+        below,
+        cameras=cameras | {name: camera for name, camera in below.cameras.items() if name not in cameras},
+        lidars=lidars | {name: lidar for name, lidar in below.lidars.items() if name not in lidars},
+        settings=replace(below.settings, **{key: getattr(above.settings, key) for key in settings}),
+        **_changed(above, Rig({}, {}), _RIG_VALUES),
+    )
 
 
 def _values(document: dict[str, Any], readers: _Readers) -> dict[str, Any]:
@@ -143,7 +158,7 @@ def _counts(value: Any, field: str) -> tuple[int, int]:
     return whole(first, field), whole(second, field)
 
 
-def _poses(document: dict[str, Any], T_body_sensor: np.ndarray) -> dict[str, np.ndarray]:
+def _poses(document: dict[str, Any], T_body_sensor: np.ndarray) -> dict[str, Any]:
     def pose(value: Any, field: str) -> np.ndarray:
         if not isinstance(value, dict):
             return numbers(value, (4, 4), field)

@@ -51,7 +51,7 @@ def _scan_glance(scan: Scan) -> Glance:
 def difference(a: Glance, b: Glance) -> float:
     """The share of the view that has changed, 0 to 1."""
     change = np.abs(a.cells - b.cells)
-    return np.count_nonzero(change > CHANGED) / max(1, np.count_nonzero(np.isfinite(change)))
+    return int(np.count_nonzero(change > CHANGED)) / max(1, int(np.count_nonzero(np.isfinite(change))))
 
 
 def is_new(candidate: Glance, kept: Sequence[Glance]) -> bool:
