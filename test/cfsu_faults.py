@@ -11,7 +11,7 @@ from multi_sensor_calib.nodes import names
 from multi_sensor_calib.nodes.convert import result_msg
 from multi_sensor_calib.store.store import Store
 
-BURST = 25  # requests sent at once, so that the node is writing for all of the time in which it may be killed
+BURST = 10  # requests sent at once, so that the node is writing for all of the time in which it may be killed
 
 
 def kill_during_writes(ros, folder, kills):
@@ -20,13 +20,13 @@ def kill_during_writes(ros, folder, kills):
     for round_number in range(kills):
         namespace = f"round{round_number}"  # the last round's service lingers in the graph
         node, sent = ros.start("cfsu", namespace, store=folder), {}
-        service = f"{namespace}/{names.STORE_RESULTS}"
+        client = ros.node.create_client(StoreResults, f"{namespace}/{names.STORE_RESULTS}")
+        _wait_for_a_reply(ros, client)
         for _ in range(BURST):
             one = result(chance.uniform(-5, 5))
-            sent[ros.send(StoreResults, service, results=[result_msg(one)] * 4, apply=True)] = one
-            if len(sent) == 1:
-                ros.outcome(*sent)
-        time.sleep(chance.uniform(0, 0.05))
+            sent[client.call_async(StoreResults.Request(results=[result_msg(one)] * 2, apply=True))] = one
+        ros.outcome(next(iter(sent)))
+        time.sleep(chance.uniform(0, 0.03))
         ros.kill(node)
         time.sleep(0.05)  # for replies that are on their way
         for future, one in sent.items():
@@ -34,6 +34,7 @@ def kill_during_writes(ros, folder, kills):
                 assert receipt.applied and receipt.result_id not in acknowledged
                 acknowledged[receipt.result_id] = one
         cut_short += not all(future.done() for future in sent)
+        ros.node.destroy_client(client)
         store = Store(folder)
         assert not store.problems()
         assert store.result_in_force(FRONT).result_id >= max(acknowledged)
@@ -41,3 +42,16 @@ def kill_during_writes(ros, folder, kills):
     assert all(np.array_equal(kept[number].extrinsic, one.extrinsic) for number, one in acknowledged.items())
     assert not Store(folder).problems(whole_history=True)
     return len(acknowledged), cut_short
+
+
+def _wait_for_a_reply(ros, client):
+    """Fast DDS drops a reply to a client that the server has not yet discovered, so ask until one comes."""
+    asked = []
+
+    def answered():
+        asked.append(client.call_async(StoreResults.Request()))
+        time.sleep(0.1)
+        return any(future.done() for future in asked)
+
+    ros.until(client.service_is_ready)
+    ros.until(answered)

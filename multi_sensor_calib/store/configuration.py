@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..formats.rig_file import overlaid, read_rig, rig_text
+from ..formats.documents import MAX_YAML_BYTES
+from ..formats.rig_file import overlaid, parse_rig, read_rig, rig_text
 from ..model.config import CAMERA_LIDAR, LIDAR_LIDAR, Config
 from ..model.errors import InputError, ServiceError, require
 from ..model.rig import Rig, Sensor
@@ -70,11 +71,11 @@ class Configuration:
         """The rig.yaml that this replaces is kept, byte for byte, in old_rigs/."""
         require(rig.cameras or rig.lidars, "the rig has no sensors")
         with writing(self._folder):
-            self._replace_rig(rig_text(rig).encode())
+            self._replace_rig(_checked_text(rig))
 
     def adopt(self, rig: Rig) -> None:
         """Take a rig given at start-up, unless the last start took it: a restart must not undo what was set since."""
-        text, given = rig_text(rig).encode(), self._folder / ".adopted_rig.yaml"
+        text, given = _checked_text(rig), self._folder / ".adopted_rig.yaml"
         with suppress(OSError):
             if self._file.exists() and given.read_bytes() == text:
                 return
@@ -134,6 +135,14 @@ class Configuration:
                 return
             write_atomically(self._folder / "old_rigs" / f"{time.time_ns()}.yaml", old)
         write_atomically(self._file, text)
+
+
+def _checked_text(rig: Rig) -> bytes:
+    """Never acknowledge a rig that could not be read back and used."""
+    text = rig_text(rig).encode()
+    require(len(text) <= MAX_YAML_BYTES, f"the rig is over the limit of {MAX_YAML_BYTES >> 10} KiB")
+    _implied(parse_rig(text), 0)
+    return text
 
 
 def _read_edit(content: Any) -> tuple[Config, bool]:

@@ -3,7 +3,7 @@
 import time
 
 from ..model.config import CAMERA_LIDAR
-from ..model.errors import ServiceError
+from ..model.errors import InputError, ServiceError
 from ..model.history import Record
 from ..model.result import Result
 from ..model.stamps import DAY_NS
@@ -22,8 +22,8 @@ class Rules:
         self._now_ns, self._seen = time.time_ns(), configuration.seen
         try:
             self._rig, self._configs, self._unknown = configuration.rig(), configuration.configs(), ""
-        except ServiceError as error:
-            self._rig, self._configs, self._unknown = NO_RIG, {}, error.message
+        except (ServiceError, InputError) as error:
+            self._rig, self._configs, self._unknown = NO_RIG, {}, str(error)
 
     def obstacle(self, result: Result) -> str:
         """Why the result can never be in force with this configuration; empty if it can."""

@@ -1,5 +1,6 @@
 """A typed client of the bridge. It needs no ROS."""
 
+import select
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
@@ -63,9 +64,14 @@ class Client:
         reply = self.request("get_config", cam_id=cam_id, lidar_id=lidar_id, type=type)
         return each(read_config, reply["configs"], "configs")
 
-    def get_sensor_data(self, config: Config, frames: int = 5) -> tuple[list[Any], list[LidarRecord]]:
-        """The child's records, of a camera or a second LiDAR, and the parent's, paired by position."""
-        reply = self.request("get_sensor_data", **_pair(config), frames=frames, lens_models=True)
+    def get_sensor_data(
+        self, config: Config, frames: int = 5, timeout: float = 0
+    ) -> tuple[list[Any], list[LidarRecord]]:
+        """The child's records, of a camera or a second LiDAR, and the parent's, paired by position.
+
+        `timeout` is how long the SDAU may wait for live topics; zero is its default.
+        """
+        reply = self.request("get_sensor_data", **_pair(config), frames=frames, timeout=timeout, lens_models=True)
         field, read = ("camera", read_camera) if config.type == CAMERA_LIDAR else ("child_lidar", read_lidar)
         return each(read, reply[field], field), each(read_lidar, reply["lidar"], "lidar")
 
@@ -94,10 +100,11 @@ class Client:
         return read_rig_table(self.request("get_rig")["rig"])
 
     def get_rig_data(
-        self, frames: int = 5, cam_ids: Sequence[str] = (), lidar_ids: Sequence[str] = ()
+        self, frames: int = 5, cam_ids: Sequence[str] = (), lidar_ids: Sequence[str] = (), timeout: float = 0
     ) -> tuple[Rig, list[FrameRecords]]:
         """The rig as the SDAU sees it, and its frames. With no ids, of every sensor."""
-        reply = self.request("get_rig_data", frames=frames, cam_ids=cam_ids, lidar_ids=lidar_ids, lens_models=True)
+        ids = {"cam_ids": list(cam_ids), "lidar_ids": list(lidar_ids)}
+        reply = self.request("get_rig_data", **ids, frames=frames, timeout=timeout, lens_models=True)
         return read_rig_table(reply["rig"]), each(read_frame, reply["frames"], "frames")
 
     def calibrate_rig(self, rig: Rig, frames: Sequence[FrameRecords], apply: bool = False) -> list[Calibration]:
@@ -129,6 +136,8 @@ class Client:
         return reply
 
     def _exchange(self, request: Table) -> bytearray:
+        if self._link is not None and select.select([self._link], [], [], 0)[0]:
+            self.close()  # the bridge has closed it since, for being idle or to restart
         if self._link is None:
             self._link = socket.create_connection(self._address, self._timeout)
             self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -13,6 +13,7 @@ from stored_results import FRONT, LENS, RIG, failure, result
 
 from multi_sensor_calib.model.config import Config
 from multi_sensor_calib.model.errors import InputError, ServiceError
+from multi_sensor_calib.model.pose import rigid
 from multi_sensor_calib.model.rig import Camera, Lidar, Rig
 from multi_sensor_calib.store import files
 from multi_sensor_calib.store.store import Store
@@ -117,6 +118,13 @@ def test_what_the_sdau_sees_fills_in_the_rig(store):
     rig = store.rig()
     assert (rig.root, list(rig.cameras), rig.cameras["front"].frame) == ("top", ["front", "rear", "new"], "optical")
     assert rig.cameras["front"].intrinsics.matches(LENS)
+
+
+def test_a_rig_that_could_not_be_used_is_not_stored(store):
+    far = {name: rigid(shift=(x, 0, 0)) for name, x in (("east", 9e6), ("west", -9e6))}
+    with pytest.raises(InputError, match="hint"):
+        store.configuration.set_rig(Rig({}, {name: Lidar(mount=mount) for name, mount in far.items()}))
+    assert list(store.rig().lidars) == list(RIG.lidars)
 
 
 def test_a_restart_with_the_same_rig_undoes_nothing(store):

@@ -120,6 +120,13 @@ def test_connections_are_limited_and_idle_ones_closed(serve):
         assert reply(idle) is None
 
 
+def test_the_client_connects_again_after_an_idle_time(serve):
+    with Client(port=serve(idle_s=0.3)) as client:
+        assert client.request("a")["ok"]
+        client._link.recv(1, socket.MSG_PEEK)  # until the server closes it
+        assert client.request("a")["ok"]
+
+
 def test_buffers_are_limited_but_small_requests_are_always_served(serve):
     port = serve(handler := Handler(), buffered_bytes=10 * MIB)
     large = {"op": "a", "data": "A" * 6 * MIB}
