@@ -11,7 +11,7 @@ import numpy as np
 
 from ..model.errors import InputError, require
 from .arrays import PLAIN, Bulk, array_text
-from .fields import Table
+from .fields import Table, json_number
 
 MAX_NESTING = 32
 MAX_OUTLINE_BYTES = 4 << 20  # all but the bulk; a record's share is under a kilobyte
@@ -55,7 +55,7 @@ def decode(message: bytes | bytearray, charge: Callable[[int], None] = lambda co
     outline = b"".join([*pieces, message[copied:]])
     charge(OBJECT_BYTES_PER_BYTE * len(outline))
     try:
-        document = json.loads(outline.decode("utf-8-sig"))
+        document = json.loads(outline.decode("utf-8-sig"), parse_float=json_number)
     except RecursionError:
         raise InputError(f"the message is nested more than {MAX_NESTING} deep") from None
     except ValueError as error:

@@ -18,6 +18,12 @@ Nanoseconds = Annotated[int, msgspec.Meta(ge=0, le=MAX_STAMP_NS)]
 _PLACE = re.compile(r"(.*) - at `\$\.?(.*)`", re.DOTALL)
 
 
+def json_number(text: str) -> float:
+    """For `json.loads`. Some libraries write every number with a point, so 30.0 is the integer 30."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
 def parsed(table: Any, schema: type[T]) -> T:
     """`table` as that schema. Unknown fields are ignored."""
     try:

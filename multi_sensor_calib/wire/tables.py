@@ -14,7 +14,7 @@ from ..model.lens import Intrinsics
 from ..model.pose import checked_pose, inverse
 from ..model.result import Profile, Quality, Result
 from ..model.rig import DEFAULT_TIME_TO_LIVE_DAYS, Board, Settings, Tolerance
-from .fields import Stamped, Table, Text, each, listed, numbers, parsed, stamp_fields
+from .fields import Stamped, Table, Text, each, json_number, listed, numbers, parsed, stamp_fields
 
 SUCCESS, FAILURE = 0, 1
 MAX_RESULTS_BYTES = 64 << 20  # a result is a few kilobytes
@@ -184,7 +184,7 @@ def read_results(path: Path | str) -> list[Result]:
             raise InputError(f"cannot be read: {error.strerror}") from None
         require(len(content) <= MAX_RESULTS_BYTES, f"is over the limit of {MAX_RESULTS_BYTES >> 20} MiB")
         try:
-            document = json.loads(content)
+            document = json.loads(content, parse_float=json_number)
         except (ValueError, RecursionError) as error:
             raise InputError(f"is not JSON as `calibrate --json` prints it: {error}") from None
         named = document if isinstance(document, dict) else {}

@@ -72,6 +72,10 @@ def test_grey_is_told_by_its_length_and_pixels_may_be_written_as_floats():
     assert np.array_equal(read_camera(table).image.pixels, PIXELS[..., 0])
 
 
+def test_counts_may_be_written_with_a_point():
+    assert read_lidar(edited(lidar_table(LIDAR), num=200.0, beam=16.0)).beam == 16
+
+
 def test_base64_may_be_escaped_and_wrapped():
     text = json.dumps(base64.encodebytes(PIXELS.tobytes()).decode()).replace("/", "\\/").replace("+", "\\u002B")
     assert np.array_equal(read(text.encode(), UINT8), PIXELS.ravel())

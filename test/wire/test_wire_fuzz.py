@@ -11,7 +11,7 @@ from raw_wire import mutations, small_requests
 from multi_sensor_calib.model.errors import InputError
 from multi_sensor_calib.wire import documents, number_parser
 from multi_sensor_calib.wire.arrays import Bulk
-from multi_sensor_calib.wire.fields import each
+from multi_sensor_calib.wire.fields import each, json_number
 from multi_sensor_calib.wire.rig_tables import read_frame, read_rig_table
 from multi_sensor_calib.wire.sensor_tables import read_camera, read_lidar
 from multi_sensor_calib.wire.tables import read_config
@@ -22,7 +22,7 @@ READERS = {"config": read_config, "camera": read_camera, "lidar": read_lidar, "r
 
 def expanded(bulk):
     assert isinstance(bulk, Bulk)
-    return json.loads(bulk.message[bulk.start : bulk.end])
+    return json.loads(bulk.message[bulk.start : bulk.end], parse_float=json_number)
 
 
 def test_a_mutated_message_is_read_as_json_reads_it_or_refused():
@@ -31,7 +31,7 @@ def test_a_mutated_message_is_read_as_json_reads_it_or_refused():
         with suppress(InputError):
             document = documents.decode(body)
             with suppress(ValueError):  # bulk is checked only when it is read
-                expected = json.dumps(json.loads(body))
+                expected = json.dumps(json.loads(body, parse_float=json_number))
                 assert json.dumps(document, default=expanded) == expected
             for field, read in (READERS | {"frames": read_frame}).items():
                 each(read, document.get(field, []), field)
