@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..formats.recording import Recording
+from ..formats.recording import MORE_FRAMES_FACTOR, MOST_FRAMES, Recording
 from ..formats.rig_file import read_board
 from ..model.data import Frame
 from ..model.errors import InputError, require
@@ -19,9 +19,6 @@ from .inputs import add_choice_arguments, add_recording_arguments, chosen_rig, o
 from .main import FAILED, PASSED, say
 from .progress import shown_progress
 from .summary import summary
-
-MOST_FRAMES = 96  # bounds fall as the root of the count, so more would gain little
-MORE_FRAMES_FACTOR = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,6 @@
 """The arguments that name a recording, and the frames and sensors to take from it."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from ..formats.recording import Recording, open_recording
@@ -29,11 +28,4 @@ def opened(arguments: argparse.Namespace) -> Recording:
 
 
 def chosen_rig(recording: Recording, arguments: argparse.Namespace) -> Rig:
-    cameras, lidars = recording.chosen(arguments.camera, arguments.lidar)
-    rig = recording.rig
-    same_root = next(iter(lidars)) == rig.root  # hints are in the root's frame
-    return replace(
-        rig,
-        cameras={name: rig.cameras[name] if same_root else replace(rig.cameras[name], hint=None) for name in cameras},
-        lidars={name: rig.lidars[name] if same_root else replace(rig.lidars[name], hint=None) for name in lidars},
-    )
+    return recording.rig.only(*recording.chosen(arguments.camera, arguments.lidar))

@@ -11,9 +11,11 @@ HALF_WINDOW_NS = 520_000_000  # either side of the scan, so that a creep too slo
 MIN_SCANS = 4
 CELL = np.radians(0.5)
 MIN_NEW_CELLS = 0.25  # the share of its directions that the next scan must add; a spinning LiDAR adds none
-MIN_SHARED_CELLS = 200
-STILL_RATIO = 1.3  # early against late scans may differ this much more than odd against even ones
-RANGE_NOISE_M = 0.005
+PATCH_CELLS = 8  # a side
+MIN_PATCHES = 10
+RANGE_DRIFT_M = 0.01  # between the early and the late scans; less does no harm
+MAX_SHIFTED_PATCHES = 0.03  # low, since floor and side walls look the same on the move
+MAX_MOVING_CELLS = 0.3
 MOVED_SHARE = 0.1  # a direction whose range changes by this share holds something that moves
 _COLUMNS, _ROWS = round(2 * np.pi / CELL) + 1, round(np.pi / CELL) + 1
 
@@ -36,18 +38,25 @@ def accumulate(scan: Scan, window: Sequence[Scan]) -> Scan:
     if len(window) < MIN_SCANS:
         return scan
     polar, half = [_polar(each) for each in window], len(window) // 2
-    early, late, even, odd = (_mean_ranges(part) for part in (polar[:half], polar[half:], polar[::2], polar[1::2]))
-    change, noise = np.abs(early - late), np.abs(even - odd)
-    shared = np.isfinite(change + noise)
-    if shared.sum() < MIN_SHARED_CELLS:
+    early, late = _mean_ranges(polar[:half]), _mean_ranges(polar[half:])
+    change = late - early
+    moving = np.abs(change) > MOVED_SHARE * early
+    steady = np.flatnonzero(np.isfinite(change) & ~moving)
+    if moving.sum() > MAX_MOVING_CELLS * len(steady) or not _is_still(steady, change[steady]):
         return scan
-    # Bare ground looks the same on the move, so the upper quartile is asked as well as the median.
-    changed, usual = (np.quantile(values[shared], (0.5, 0.75)) for values in (change, noise))
-    if (changed > STILL_RATIO * usual + RANGE_NOISE_M).any():
-        return scan
-    moving = change > MOVED_SHARE * early
     points = np.concatenate([scan.points, *(points[~moving[cells]] for points, cells, _ in polar)])
     return Scan(points, scan.stamp_ns, velocity=np.zeros(6), deskewed=True)
+
+
+def _is_still(cells: np.ndarray, changes: np.ndarray) -> bool:
+    """Noise averages out over a patch of directions. Motion, even a creep, shifts some patches' ranges as a whole."""
+    patches = cells // _COLUMNS // PATCH_CELLS * _COLUMNS + cells % _COLUMNS // PATCH_CELLS
+    counts, sums, squares = (np.bincount(patches, weights) for weights in (None, changes, changes**2))
+    counts, sums, squares = (values[counts >= PATCH_CELLS] for values in (counts, sums, squares))
+    means = sums / counts
+    errors = np.sqrt(np.maximum(squares / counts - means**2, 0) / counts)
+    shifted = np.abs(means) > RANGE_DRIFT_M + 3 * errors
+    return len(shifted) >= MIN_PATCHES and bool(shifted.mean() <= MAX_SHIFTED_PATCHES)
 
 
 def _polar(scan: Scan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -58,16 +58,22 @@ def best(rows: np.ndarray, tracks: Sequence[Track], judges: Sequence[int], count
     return chosen
 
 
-def _best(rows: np.ndarray, tracks: Sequence[Track], judges: Sequence[int], count: int) -> np.ndarray:
+def _best(
+    rows: np.ndarray, tracks: Sequence[Track], judges: Sequence[int], count: int, again: bool = True
+) -> np.ndarray:
     if len(rows) <= count:
         return rows
     merits = _timing_merits(rows, tracks)
     spells = np.array_split(np.arange(len(rows)), min(len(rows), max(MIN_CANDIDATES, CANDIDATES_PER_FRAME * count)))
     candidates = [spell[merits[spell].argmax()] for spell in spells]
-    rows, merits = rows[candidates], merits[candidates]
-    looks = [_look(tracks[judge], rows[:, judge]) for judge in judges]
+    looks = [_look(tracks[judge], rows[candidates, judge]) for judge in judges]
     apart, quality = (np.mean(part, axis=0) for part in zip(*looks, strict=True))
-    return rows[selection.choose(apart, merits * quality, count)]
+    changes = np.diagonal(apart, 1) > selection.FIXED_VIEW
+    driving = np.r_[changes, False] | np.r_[False, changes]
+    if again and 0 < driving.mean() < 0.5 and len(spells) < len(rows):  # mostly parked: look closer at the rest
+        closer = [spell if moved else [one] for spell, one, moved in zip(spells, candidates, driving, strict=True)]
+        return _best(rows[np.concatenate(closer)], tracks, judges, count, again=False)
+    return rows[candidates][selection.choose(apart, merits[candidates] * quality, count)]
 
 
 def _timing_merits(rows: np.ndarray, tracks: Sequence[Track]) -> np.ndarray:

@@ -22,6 +22,8 @@ from .streams import Contents, Stream
 BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 ALL_FRAMES_UP_TO = 24  # a recording this short was picked by hand
 FRAMES_OF_A_LONG_RECORDING = 12
+MOST_FRAMES = 96  # bounds fall as the root of the count, so more would gain little
+MORE_FRAMES_FACTOR = 3
 
 
 def open_recording(path: Path | str, rig_file: Path | str | None = None) -> "Recording":

@@ -15,6 +15,7 @@ DISTINCT = 0.02  # the share of changed cells that makes a new scene: a board th
 FULLY_DISTINCT = 0.5  # beyond this share, two scenes are simply unrelated
 FIXED_VIEW = 0.35  # where typical moments differ by less, the rig stands still and things move before it
 STEADY = 0.004  # the share of cells that may change from one message to the next while a board is held still
+UNSTEADY_WEIGHT = 0.05  # low enough to lose to a new still pose, high enough to beat a repeat
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,8 @@ def is_fixed_view(apart: np.ndarray) -> bool:
 
 
 def steadiness(now: Glance, next_message: Glance) -> float:
-    """1 where nothing moves, falling towards 0: a weight for moments of a fixed view, such as a board's poses."""
-    return 1 / (1 + (difference(now, next_message) / STEADY) ** 2)
+    """1 where nothing moves, and less where much does: a weight for the moments of a fixed view."""
+    return max(UNSTEADY_WEIGHT, 1 / (1 + (difference(now, next_message) / STEADY) ** 2))
 
 
 def choose(apart: np.ndarray, merits: np.ndarray, count: int) -> list[int]:
@@ -77,8 +78,8 @@ def choose(apart: np.ndarray, merits: np.ndarray, count: int) -> list[int]:
     place = np.arange(len(merits))
     room = np.full(len(merits), float(len(merits)))
     for _ in range(min(count, len(merits))):
-        # The root of the time to the nearest chosen moment spreads them out, and settles ties between repeats.
-        scores = (merits + 1e-9) * (novelty + DISTINCT / 10) * np.sqrt(room)
+        # A little weight on the time to the nearest chosen moment spreads them out, and settles ties.
+        scores = (merits + 1e-9) * (novelty + DISTINCT / 10) * room**0.25
         chosen.append(int(scores.argmax()))
         novelty, room = np.minimum(novelty, apart[chosen[-1]]), np.minimum(room, np.abs(place - chosen[-1]))
     return sorted(chosen)

@@ -58,7 +58,7 @@ def write(job: Job) -> Files:
         entry["Position"] = _floats(body[:3, 3], "xyz")
         entry["Angle"] = _floats(angles + 360 * np.round((earlier - angles) / 360), entry["Angle"])
     return {
-        job.base.path.name if job.base else "metacar.json": json_like(job.base.text if job.base else "{\n", document)
+        job.base.path.name if job.base else "metacar.json": json_like(job.base.text if job.base else "{\n}", document)
     }
 
 

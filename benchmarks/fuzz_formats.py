@@ -1,0 +1,47 @@
+"""Fuzz every file parser: each damaged file must be read, or refused with an InputError, quickly and in bounded memory.
+
+python benchmarks/fuzz_formats.py [MUTANTS_OF_EACH]
+"""
+
+import resource
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from collections import Counter
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "test/formats"))
+
+from mutating import survives, targets
+
+
+def main(count: int) -> int:
+    warnings.simplefilter("error")
+    outcomes: Counter[str] = Counter()
+    crashes: dict[str, str] = {}
+    slowest = 0.0
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (content, read) in targets(Path(folder)).items():
+            read(content)
+            for seed in range(count):
+                start = time.process_time()
+                try:
+                    outcomes["read" if survives(content, read, seed) else "refused"] += 1
+                except Exception as error:
+                    outcomes["crashed"] += 1
+                    ours = [f for f in traceback.extract_tb(error.__traceback__) if "multi_sensor_calib" in f.filename]
+                    crashes.setdefault(
+                        f"{Path(ours[-1].filename).name}:{ours[-1].lineno}", f"{name}, {seed}: {error!r}"
+                    )
+                slowest = max(slowest, time.process_time() - start)
+    for place, crash in crashes.items():
+        print(place, crash[:200])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(f"{outcomes.total():,} mutants: {dict(outcomes)}; slowest {slowest:.2f} s; peak memory {peak} MB")
+    return bool(crashes)
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 1000))
