@@ -16,7 +16,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from multi_sensor_calib.nodes.processes import node_command
-from multi_sensor_calib.nodes.runtime import allow_large_messages, spin
+from multi_sensor_calib.nodes.runtime import choose_profile, spin
 
 PATIENCE_S = 120  # a loaded machine, or the first compiling of the solver
 DOMAINS = range(102, 180)
@@ -52,7 +52,7 @@ class System:
             "XDG_DATA_HOME": str(self.folder / "data"),
         }
         self._logs, self._clients = {}, {}
-        allow_large_messages()
+        choose_profile(large_messages=True)
         self.context = rclpy.Context()
         rclpy.init(args=[], context=self.context, domain_id=self.domain, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node("test", context=self.context, enable_rosout=False)
@@ -86,6 +86,8 @@ class System:
         deadline = time.monotonic() + timeout
         while not (value := condition()):
             assert time.monotonic() < deadline, f"gave up waiting after {timeout} s\n{self.logs()}"
+            crashed = (process for process in self._logs if process.poll() == 1 and "Traceback" in self.log(process))
+            assert not any(crashed), f"a process crashed\n{self.logs()}"
             time.sleep(0.01)
         return value
 

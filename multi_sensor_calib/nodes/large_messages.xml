@@ -14,4 +14,8 @@
       <userTransports><transport_id>large_segment</transport_id></userTransports>
     </rtps>
   </participant>
+  <!-- A reply is dropped if its caller is not matched within this time, by default 0.1 s: too short on a busy machine. -->
+  <data_writer profile_name="service">
+    <qos><reliability><kind>RELIABLE</kind><max_blocking_time><sec>3</sec></max_blocking_time></reliability></qos>
+  </data_writer>
 </profiles>

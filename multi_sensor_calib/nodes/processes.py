@@ -1,6 +1,7 @@
 """Nodes as child processes that are started again when they die: a launcher for machines without `ros2 launch`."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -9,12 +10,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import InputError
+from ..model.errors import InputError, require
 
 BAD_INPUT = 2  # a node's exit status when another try would fail the same way
 RESPAWN_DELAY_S = 1.0
 STOP_PATIENCE_S = 10.0
 POLL_S = 0.1
+NAMESPACE = re.compile(r"/?([A-Za-z_]\w*(/|$))*", re.ASCII)
 
 
 def node_command(name: str, parameters: Mapping[str, Any], namespace: str = "") -> list[str]:
@@ -28,8 +30,14 @@ def node_command(name: str, parameters: Mapping[str, Any], namespace: str = "") 
 class Processes:
     """A context in which the nodes run. `nodes` gives each one's parameters."""
 
-    def __init__(self, nodes: Mapping[str, Mapping[str, Any]], namespace: str = "", **options: Any) -> None:
-        self._commands = {name: node_command(name, parameters, namespace) for name, parameters in nodes.items()}
+    def __init__(
+        self, nodes: Mapping[str, Mapping[str, Any]], namespace: str = "", log_level: str = "info", **options: Any
+    ) -> None:
+        require(NAMESPACE.fullmatch(namespace), f"namespace {namespace!r} must be words of letters, digits and _")
+        self._commands = {
+            name: [*node_command(name, parameters, namespace), "--log-level", log_level]
+            for name, parameters in nodes.items()
+        }
         self._options = options
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 

@@ -18,8 +18,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from ..model.errors import InputError, require
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-LARGE_MESSAGES_PROFILE = Path(__file__).with_name("large_messages.xml")
+SMALL_PROFILE = Path(__file__).with_name("small_messages.xml")
+LARGE_PROFILE = Path(__file__).with_name("large_messages.xml")
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+SHARED_MEMORY = Path("/dev/shm")
 SHARED_MEMORY_NEEDED = 2**30  # room for every node's segment; Docker's default of 64 MB has none
 
 
@@ -33,11 +35,11 @@ def parameter(node: Node, name: str, default: Any, description: str) -> Any:
     return value
 
 
-def allow_large_messages() -> None:
-    """Before `rclpy.init`: a shared-memory segment that holds whole images, unless the user has a profile."""
-    shared = Path("/dev/shm")
-    if shared.is_dir() and shutil.disk_usage(shared).free >= SHARED_MEMORY_NEEDED:
-        os.environ.setdefault(PROFILE_VARIABLE, str(LARGE_MESSAGES_PROFILE))
+def choose_profile(large_messages: bool) -> None:
+    """Before `rclpy.init`, and unless the user has a Fast DDS profile. Large messages get a segment that holds them."""
+    if os.environ.get(PROFILE_VARIABLE, "") in ("", str(SMALL_PROFILE), str(LARGE_PROFILE)):
+        has_room = SHARED_MEMORY.is_dir() and shutil.disk_usage(SHARED_MEMORY).free >= SHARED_MEMORY_NEEDED
+        os.environ[PROFILE_VARIABLE] = str(LARGE_PROFILE if large_messages and has_room else SMALL_PROFILE)
 
 
 def spin(executor: SingleThreadedExecutor, node: Node) -> None:
@@ -53,8 +55,7 @@ def spin(executor: SingleThreadedExecutor, node: Node) -> None:
 
 def run(make_node: Callable[[], Node], large_messages: bool = True) -> None:
     """Spin one node until SIGINT or SIGTERM. Bad parameters end it with a message and status 2."""
-    if large_messages:
-        allow_large_messages()
+    choose_profile(large_messages)
     node = None
     try:
         rclpy.init()

@@ -1,0 +1,61 @@
+"""`up`: the nodes and the bridge, where `ros2 launch` is not installed."""
+
+import argparse
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import require
+from ..nodes.processes import Processes
+from ..wire.framing import DEFAULT_PORT
+from .main import PASSED
+
+SYSTEM = ("cfsu", "sdau", "jcu", "initiator", "bridge")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--input", type=Path, help="a capture folder or bag to serve, in place of live topics")
+    parser.add_argument("--rig", type=Path, metavar="FILE", help="a rig.yaml that supplies or overrides what is found")
+    parser.add_argument("--store", type=Path, metavar="DIR", help="where configurations and results are kept")
+    parser.add_argument("--captures", type=Path, metavar="DIR", help="where the initiator may save what it collects")
+    parser.add_argument("--namespace", default="", help="the ROS namespace of every node")
+    parser.add_argument("--only", nargs="+", choices=SYSTEM, default=SYSTEM, help="the nodes to run on this machine")
+    parser.add_argument("--monitor", action="store_true", help="report expiry and drift on /diagnostics")
+    parser.add_argument("--recalibrate", action="store_true", help="and then have a new result calibrated and stored")
+    parser.add_argument("--viewer", action="store_true", help="publish overlays and markers for rviz2")
+    bridge = parser.add_argument_group("the TCP bridge")
+    bridge.add_argument("--port", type=int, default=DEFAULT_PORT, metavar="N")
+    bridge.add_argument("--host", default="127.0.0.1", help="the address to listen on; beyond loopback, needs --allow")
+    bridge.add_argument("--allow", default="", metavar="ADDRESSES", help="who else may connect, with commas")
+    bridge.add_argument("--allow-write", action="store_true", help="let a client's `apply` store its result")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    require_ros()
+    for path in filter(None, (arguments.input, arguments.rig)):
+        require(path.exists(), f"{path}: no such file or folder")
+    with suppress(KeyboardInterrupt), Processes(_nodes(arguments), arguments.namespace) as processes:
+        while True:
+            processes.tend()
+    return PASSED
+
+
+def require_ros() -> None:
+    found = find_spec("rclpy") and (messages := find_spec("calib_msgs")) and messages.origin
+    require(found, "this needs rclpy and calib_msgs: source the workspace, or install the package with pip")
+
+
+def _nodes(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    def given(*names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+    parameters = {
+        "cfsu": given("store", "rig", "input"),
+        "sdau": given("rig", "input"),
+        "initiator": given("captures"),
+        "bridge": given("host", "port", "allow", "allow_write"),
+        "monitor": given("recalibrate"),
+    }
+    extras = ["monitor"] * (arguments.monitor or arguments.recalibrate) + ["viewer"] * arguments.viewer
+    return {name: parameters.get(name, {}) for name in (*arguments.only, *extras)}

@@ -1,0 +1,174 @@
+"""The SDAU on real topics, with no configuration."""
+
+import time
+from itertools import count
+
+import numpy as np
+import pytest
+from drivers import Drivers, lens, picture, room
+from geometry_msgs.msg import TransformStamped
+from process_probe import footprint
+from tf2_msgs.msg import TFMessage
+
+from calib_msgs.msg import Settings
+from calib_msgs.srv import GetRig, GetRigData, GetSensorData
+from multi_sensor_calib.nodes import convert, names
+from multi_sensor_calib.nodes.runtime import LATCHED
+
+START = 1_700_000_000
+NAMES = (f"car{number}" for number in count())
+
+
+@pytest.fixture(scope="module")
+def sdau(module_ros):
+    module_ros.process = module_ros.start("sdau", silence=2.0)
+    return module_ros
+
+
+def found(ros):
+    return convert.rig_from(ros.call(GetRig, names.GET_FOUND_RIG).rig)
+
+
+def drivers(ros, **options):
+    return Drivers(ros.node, next(NAMES), **options)
+
+
+def ask(ros, source, frames=2, **fields):
+    ros.until(lambda: source.ids["lidar_id"] in found(ros).lidars)
+    return ros.call(GetSensorData, names.GET_SENSOR_DATA, frames=frames, timeout=60.0, **source.ids | fields)
+
+
+def pairs(reply):
+    assert not reply.error.code, reply.error.message
+    return list(zip(map(convert.camera_from, reply.camera), map(convert.lidar_from, reply.lidar), strict=True))
+
+
+def tick_of(stamp_ns, start=START):
+    return round((stamp_ns / 1e9 - start) * 20)
+
+
+@pytest.mark.parametrize("options", [{}, {"compressed": True}, {"best_effort": True}], ids=str)
+def test_frames_are_the_published_ones_and_synchronised(sdau, options):
+    with drivers(sdau, **options) as source:
+        frames = pairs(ask(sdau, source))
+    assert len({camera.image.stamp_ns for camera, _ in frames}) == 2
+    for camera, lidar in frames:
+        assert camera.image.stamp_ns == lidar.scan.stamp_ns
+        assert np.array_equal(camera.image.pixels, picture(tick_of(camera.image.stamp_ns)))
+        assert np.array_equal(lidar.scan.points, room().points)
+        assert camera.intrinsics.matches(lens())
+        assert camera.frame_id.endswith("_optical") and lidar.frame_id.endswith("_laser")
+        assert lidar.sync_tolerance == 0
+
+
+def test_large_images_arrive_whole(sdau):
+    size = (3840, 2160)
+    with drivers(sdau, images=lambda tick: picture(tick, size), intrinsics=lens(*size), rate=5) as source:
+        for camera, _ in pairs(ask(sdau, source)):
+            assert np.array_equal(camera.image.pixels, picture(tick_of(camera.image.stamp_ns) // 4, size))
+
+
+@pytest.mark.parametrize(
+    ("stamps", "said"),
+    [
+        (lambda tick: (START + tick / 20 + 1234.5, START + tick / 20), "ahead of"),
+        (lambda tick: (0, 0), "zero stamps"),
+        (lambda tick: (START, START + tick / 20), "repeated stamps"),
+    ],
+    ids=["another clock", "zero", "repeated"],
+)
+def test_bad_clocks_pair_by_receive_time_and_widen_the_bounds(sdau, stamps, said):
+    with drivers(sdau, stamps=stamps) as source:
+        reply = ask(sdau, source, frames=1)
+    [(camera, lidar)] = pairs(reply)
+    assert abs(camera.image.stamp_ns - lidar.scan.stamp_ns) < 0.07e9
+    assert lidar.sync_tolerance >= 0.1
+    assert any(said in warning for warning in reply.warnings), reply.warnings
+
+
+def test_a_looping_bag_in_simulated_time_pairs_by_stamp(sdau):
+    def looping(tick):
+        return 1 + tick % 15
+
+    with drivers(sdau, images=lambda t: picture(looping(t)), stamps=lambda t: (3 + looping(t) / 20,) * 2) as source:
+        for camera, lidar in pairs(ask(sdau, source, frames=3)):
+            assert camera.image.stamp_ns == lidar.scan.stamp_ns
+            assert np.array_equal(camera.image.pixels, picture(tick_of(lidar.scan.stamp_ns, 3)))
+
+
+def test_a_topic_that_starts_late_stops_and_returns(sdau):
+    source = drivers(sdau)
+    source.camera_on = False
+    with source:
+        for _ in range(2):
+            started = time.monotonic()
+            error = sdau.until(lambda: (error := ask(sdau, source, frames=1).error).code and error)
+            assert error.code == "no_data" and f"/{source.ids['cam_id']}/image" in error.message
+            assert time.monotonic() - started < 30, "it waited for the request's time-out"
+            source.camera_on, tick = True, source.tick
+            [(camera, _)] = pairs(sdau.until(lambda: not (r := ask(sdau, source, frames=1)).error.code and r))
+            assert tick_of(camera.image.stamp_ns) >= tick
+            source.camera_on = False
+
+
+def test_an_unknown_sensor_and_an_uncalibrated_camera_are_named(sdau):
+    with drivers(sdau, intrinsics=None) as source:
+        unknown, uncalibrated = ask(sdau, source, cam_id="nope").error, ask(sdau, source).error
+    assert unknown.code == "not_found" and "'nope'" in unknown.message
+    assert uncalibrated.code == "no_data" and "uncalibrated" in uncalibrated.message
+
+
+def test_a_collection_gets_each_scene_once_and_says_what_it_lacks(sdau):
+    scene = [1]
+    with drivers(sdau, images=lambda _: picture(scene[0])) as source:
+        repeats = ask(sdau, source)
+        assert len(pairs(repeats)) == 2 and "already taken" in repeats.warnings[-1]
+
+        def collect(timeout):
+            ids = {"cam_ids": [source.ids["cam_id"]], "lidar_ids": [source.ids["lidar_id"]]}
+            request = GetRigData.Request(frames=1, timeout=timeout, collection="mine", **ids)
+            request.settings = Settings(method="scene")
+            return sdau.call(GetRigData, names.GET_RIG_DATA, request)
+
+        assert len(collect(60.0).frames) == 1
+        again = sdau.until(lambda: (reply := collect(0.7)).lacking and reply)
+        assert again.live and not again.frames and "move the vehicle" in again.lacking
+        scene[0] = 2
+        [frame] = collect(60.0).frames
+        assert np.array_equal(convert.camera_from(frame.camera[0]).image.pixels, picture(2))
+
+
+def test_sparse_scans_of_a_still_lidar_are_accumulated(sdau):
+    with drivers(sdau, scans=room, rate=10) as source:
+        [(_, lidar)] = pairs(ask(sdau, source, frames=1))
+    assert len(lidar.scan.points) >= 5 * len(room().points)
+
+
+def test_static_transforms_give_the_mounts(sdau):
+    with drivers(sdau) as source:
+        sdau.until(lambda: (rig := found(sdau)).lidars.get(source.ids["lidar_id"]) and rig.lidars[rig.root].frame)
+        rig = sdau.until(lambda: (rig := found(sdau)).cameras[source.ids["cam_id"]].frame and rig)
+        link = TransformStamped(child_frame_id=rig.cameras[source.ids["cam_id"]].frame)
+        link.header.frame_id, link.transform.translation.x = rig.lidars[rig.root].frame, 1.5
+        sdau.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(TFMessage(transforms=[link]))
+        rig = sdau.until(lambda: (rig := found(sdau)).cameras[source.ids["cam_id"]].mount is not None and rig)
+    assert rig.hint(rig.root, rig.cameras[source.ids["cam_id"]])[0, 3] == 1.5
+
+
+def test_an_idle_sdau_holds_no_subscription_and_no_more_threads(sdau):
+    with drivers(sdau) as source:
+        pairs(ask(sdau, source, frames=1))
+        _, threads, descriptors = footprint(sdau.process.pid)
+        for _ in range(5):
+            pairs(ask(sdau, source, frames=1))
+        sdau.until(lambda: not sdau.node.count_subscribers(f"/{source.ids['cam_id']}/image"))
+        assert footprint(sdau.process.pid)[1:] <= (threads, descriptors)
+
+
+def test_a_namespace_keeps_to_its_own_sensors(sdau):
+    with Drivers(sdau.node, "own", namespace="/truck"), drivers(sdau):
+        process = sdau.start("sdau", namespace="truck")
+        sdau.until(lambda: sdau.call(GetRig, f"/truck/{names.GET_FOUND_RIG}").rig.cameras)
+        reply = sdau.call(GetRigData, f"/truck/{names.GET_RIG_DATA}", frames=1, timeout=60.0)
+    assert [one.sensor_id for one in (*reply.rig.cameras, *reply.rig.lidars)] == ["own_cam", "own_lidar"]
+    assert sdau.kill(process, 2) == 0 and "Traceback" not in sdau.log(process)
