@@ -58,7 +58,7 @@ def test_plain_json_and_base64_give_the_answer_of_the_python_call(system):
     recording = open_recording(system.folder / "capture")
     pair = replace(recording.rig, lidars={"top": recording.rig.lidars["top"]})
     [direct] = calibrate(pair, recording.frames(FRAMES, pair.cameras, pair.lidars))
-    assert direct.passed and pose.distance(direct.extrinsic, system.sim.truth["front"]) < (0.5, 0.15)
+    assert direct.passed and np.all(np.less(pose.distance(direct.extrinsic, system.sim.truth["front"]), (0.5, 0.15)))
 
     [config] = ask(system.port, op="get_config")["configs"]
     data = ask(system.port, op="get_sensor_data", frames=FRAMES, lens_models=True, **IDS)
@@ -151,5 +151,7 @@ def test_a_unit_that_stalls_is_an_error_in_time_and_then_serves_again(system):
 
 def test_ctrl_c_is_clean_with_a_client_connected(system):
     with connect(system.port) as link:
+        link.sendall(framed({"op": "get_config"}))
+        assert reply(link)["ok"]
         assert system.ros.kill(system.bridge, signal.SIGINT) == 0 and reply(link) is None
     assert "Traceback" not in system.ros.log(system.bridge)
