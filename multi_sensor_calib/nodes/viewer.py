@@ -88,7 +88,7 @@ class Viewer(Node):
                 return
         sample = await self._feed.sample(results)
         if sample.silent:
-            self._complain("; ".join(sample.silent.values()))
+            self._complain("; ".join(dict.fromkeys(sample.silent.values())))
         if sample.frames:
             await in_thread(self, lambda: self._draw(sample, results, header))
 

@@ -96,7 +96,7 @@ def test_every_picture_loads_offline_and_the_page_fits_a_phone(page):
 
 def test_a_pass_shows_its_pose_and_evidence(page):
     front = card(page, "front")
-    for text in ("p_parent = R · p_child + t", "1.500° and 0.0 cm", "±0.039°", "an assumption", "2 of 3 used"):
+    for text in ("p_parent = R · p_child + t", "1.500° and 0.00 cm", "±0.039°", "an assumption", "2 of 3 used"):
         assert text in front.inner_text()
     assert front.locator(".curves polyline").count() == 6
     assert front.locator(".unused").inner_text() == "000001 not used"
@@ -107,7 +107,7 @@ def test_a_failure_shows_its_data_and_its_weak_axes_but_no_pose_to_copy(page):
     assert f"add {MARKUP}" in weak.inner_text()
     assert "not for use" in weak.inner_text()
     assert "quaternion" not in weak.inner_text()
-    assert weak.locator(".bars .over").all_inner_texts() == ["±0.588°", "±19.6 cm"]
+    assert weak.locator(".bars .over").all_inner_texts() == ["±0.588°", "±19.60 cm"]
     for name in ("rear", "lost"):
         assert picture(card(page, name).locator(".aside").first).std() > 5
 
