@@ -8,6 +8,7 @@ from ..model.pose import inverse, transform
 
 NEAR_M, FAR_M = 2.0, 60.0  # the ends of the colour scale, which is logarithmic
 MAX_DRAWN = 150_000
+DIMMING = 0.75  # so that points show on a white wall
 HIDING_CELL_DEG = 0.4
 HIDING_SHARE = 0.7  # a point is hidden by one in its cell that is nearer than this share of its range
 _SHADES = np.linspace(245, 25, 256).astype(np.uint8)[:, None]
@@ -16,7 +17,7 @@ PALETTE = cv2.applyColorMap(_SHADES, cv2.COLORMAP_TURBO)[:, 0, ::-1]  # RGB, fro
 
 def overlay(pixels: np.ndarray, points: np.ndarray, intrinsics: Intrinsics, T_lidar_camera: np.ndarray) -> np.ndarray:
     """The image in RGB with the points (N, 3 or 4) on it, from red when near to blue when far."""
-    picture = as_rgb(pixels).copy()
+    picture = cv2.convertScaleAbs(as_rgb(pixels), alpha=DIMMING)
     layer = scan_layer(points, intrinsics, T_lidar_camera, pixels.shape[1::-1])
     cv2.copyTo(np.ascontiguousarray(layer[..., :3]), np.ascontiguousarray(layer[..., 3]), picture)
     return picture
