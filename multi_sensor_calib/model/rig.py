@@ -55,6 +55,11 @@ class Settings:
         require(self.method in METHODS, f"method {self.method!r} is not one of {', '.join(METHODS)}")
         require(0 <= self.sync_tolerance <= 1, "sync_tolerance must be 0 to 1 seconds")
 
+    @property
+    def needs_board(self) -> bool:
+        """Whether it is a failure to find no board."""
+        return self.method == "board" or (self.method == "auto" and self.board is not None)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sensor:

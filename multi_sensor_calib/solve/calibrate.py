@@ -4,17 +4,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ..model.config import CAMERA_LIDAR, LIDAR_LIDAR
-from ..model.data import Frame
+from ..model.data import MAX_FRAMES, Frame
 from ..model.errors import require
-from ..model.relate import CAMERA, LIDAR, SensorKey
+from ..model.relate import CAMERA, LIDAR, SensorKey, tf_frame
 from ..model.result import Result
-from ..model.rig import Rig, Sensor
+from ..model.rig import Rig
 from .estimate import Estimate, Progress, silent
 from .rig.solve import solve_rig
 from .verdict import judge
 
-MAX_FRAMES = 1000
 STANDARD_PIXELS = 1_300_000  # the least that the standard asks of a camera
 STANDARD_BEAMS = 16  # and of a LiDAR
 
@@ -36,9 +37,11 @@ def calibrate(rig: Rig, frames: Sequence[Frame], progress: Progress = silent) ->
 
 def warm_up() -> None:
     """Load every library and compile every kernel, so that the first calibration is as quick as the rest."""
-    from . import scene
+    from . import lidar, scene  # noqa: F401
+    from .board import outline, patches, solve  # noqa: F401
 
     scene.warm_up()
+    patches.find_patches(np.eye(3), 1.0, np.ones(2))
 
 
 def _check_input(rig: Rig, frames: list[Frame]) -> None:
@@ -47,6 +50,13 @@ def _check_input(rig: Rig, frames: list[Frame]) -> None:
     for camera_id, camera in rig.cameras.items():
         require(camera.intrinsics, f"camera {camera_id!r} has no intrinsics: give its resolution and intrinsic matrix")
     require(any(root in frame.scans for frame in frames), f"there are no frames with a scan of LiDAR {root!r}")
+    children = [*rig.cameras, *list(rig.lidars)[1:]]
+    has_data = any(
+        any(camera_id in frame.images for camera_id in rig.cameras)
+        or any(lidar_id in frame.scans for lidar_id in rig.lidars if lidar_id != root)
+        for frame in frames
+    )
+    require(has_data, f"there are no frames with data of {' or '.join(map(repr, children))}")
 
 
 def _result(rig: Rig, child: SensorKey, estimate: Estimate, stamp_ns: int) -> Result:
@@ -61,8 +71,8 @@ def _result(rig: Rig, child: SensorKey, estimate: Estimate, stamp_ns: int) -> Re
         stamp_ns=stamp_ns,
         type=CAMERA_LIDAR if kind == CAMERA else LIDAR_LIDAR,
         vehicle_id=rig.vehicle_id,
-        parent_frame=_tf_frame(rig, (LIDAR, rig.root)),
-        child_frame=_tf_frame(rig, child),
+        parent_frame=tf_frame(rig, (LIDAR, rig.root)),
+        child_frame=tf_frame(rig, child),
         intrinsics=rig.cameras[child_id].intrinsics if kind == CAMERA else None,
     )
 
@@ -78,13 +88,3 @@ def _below_standard(rig: Rig, child: SensorKey) -> list[str]:
         if (beam := rig.lidars[lidar_id].beam) and beam < STANDARD_BEAMS:
             warnings.append(f"LiDAR {lidar_id!r} has {beam} beams, under the standard's {STANDARD_BEAMS}")
     return warnings
-
-
-def _tf_frame(rig: Rig, key: SensorKey) -> str:
-    """The sensor's own frame, or its id; with its kind in front where a camera and a LiDAR would share the name."""
-    kind, sensor_id = key
-    sensor: Sensor = rig.cameras[sensor_id] if kind == CAMERA else rig.lidars[sensor_id]
-    others = rig.lidars if kind == CAMERA else rig.cameras
-    if sensor.frame or sensor_id not in (other.frame or other_id for other_id, other in others.items()):
-        return sensor.frame or sensor_id
-    return f"{'camera' if kind == CAMERA else 'lidar'}_{sensor_id}"

@@ -1,0 +1,1 @@
+"""Calibration from a checkerboard that both sensors see in several poses."""

@@ -1,0 +1,194 @@
+"""A checkerboard's corners in an image, with no need to know how many there are.
+
+Saddle points of the brightness are linked into a lattice. A street has few and no lattice, so the look is cheap.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ...model.data import Image
+
+GLIMPSE_PIXELS = 600_000  # squares of 14 pixels in a full-HD image still show
+FINEST_PIXELS = 9_000_000
+MAX_SADDLES = 1500
+MAX_SEEDS = 30
+MIN_CORNERS = 9  # window frames and paving give smaller lattices by chance
+MIN_CONTRAST = 4  # grey levels
+RING_RADIUS = 3.0
+RING_ANGLES = np.arange(16) * np.pi / 8
+LINK_SLACK = 0.3  # of a square: how far perspective and the lens may move the next corner
+EDGE_OFFSET = 0.09  # of a square: inside the white band around a ChArUco marker
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Corner pixels (N, 2), and their whole-number places (N, 2) among `counts` inner corners."""
+
+    pixels: np.ndarray
+    cells: np.ndarray
+    counts: tuple[int, int]
+
+
+def grey_of(image: Image) -> np.ndarray:
+    pixels = np.ascontiguousarray(image.pixels)
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def find_lattice(grey: np.ndarray, thorough: bool = True) -> Lattice | None:
+    """The largest checkerboard. Unless `thorough`, only one scale is tried."""
+    usual = max(1, int(np.ceil(np.sqrt(grey.size / GLIMPSE_PIXELS))))
+    shrinks = [usual, 2 * usual] if thorough else [usual]
+    found = [lattice for shrink in shrinks if (lattice := _lattice_at(grey, shrink))]
+    is_full = any(len(lattice.cells) == np.prod(lattice.counts) for lattice in found) and len(found) > 1
+    if thorough and usual > 1 and not is_full:
+        finest = max(usual // 2, int(np.ceil(np.sqrt(grey.size / FINEST_PIXELS))))
+        found += filter(None, [_lattice_at(grey, finest)])
+    return max(found, key=lambda lattice: len(lattice.cells), default=None)
+
+
+def refined(grey: np.ndarray, lattice: Lattice, reach: float = 0.3) -> Lattice:
+    """With sub-pixel corners, from windows that reach this share of a square each way."""
+    across, down = _square_sides(lattice)
+    height = np.abs(_cross(across, down)) / np.maximum(*np.linalg.norm([across, down], axis=2))
+    half = int(np.clip(reach * np.percentile(height, 20), 2, 12))
+    stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 1e-3)
+    start = np.clip(lattice.pixels, 0, np.array(grey.shape[::-1]) - 1).astype(np.float32)
+    smooth = cv2.GaussianBlur(grey, (0, 0), min(1.0, half / 4))
+    pixels = cv2.cornerSubPix(smooth, start.reshape(-1, 1, 2), (half, half), (-1, -1), stop)
+    return Lattice(pixels.reshape(-1, 2).astype(float), lattice.cells, lattice.counts)
+
+
+def edge_contrasts(grey: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """The step across each corner's four edges (N, 4): positive if the board's first square is the bright kind."""
+    across, down = _square_sides(lattice)
+    quadrants = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
+    beside = np.concatenate([quadrants * [0.35, EDGE_OFFSET], quadrants * [EDGE_OFFSET, 0.35]])
+    places = lattice.pixels[:, None] + beside[:, :1] * across[:, None] + beside[:, 1:] * down[:, None]
+    values = _sample(grey, places)
+    steps = values[:, [0, 2, 4, 6]] - values[:, [3, 1, 5, 7]]
+    return steps * (1 - 2 * (lattice.cells.sum(1) % 2))[:, None]
+
+
+def _lattice_at(grey: np.ndarray, shrink: int) -> Lattice | None:
+    height, width = (side // shrink for side in grey.shape)
+    if min(height, width) < 8 * RING_RADIUS:
+        return None
+    small = cv2.resize(grey[: height * shrink, : width * shrink], (width, height), interpolation=cv2.INTER_AREA)
+    places, phases = _saddles(cv2.GaussianBlur(small.astype(np.float32), (7, 7), 1.2))
+    best, unused = None, np.ones(len(places), bool)
+    for seed, across, down in _seeds(places, phases):
+        if not unused[seed]:
+            continue
+        members = _grow(places, phases, seed, across, down)
+        indices = list(members.values())
+        unused[indices] = False
+        pixels = (np.c_[places[indices].real, places[indices].imag] + 0.5) * shrink - 0.5
+        lattice = _verified(grey, pixels, np.array(list(members)))
+        if lattice and (best is None or len(lattice.cells) > len(best.cells)):
+            best = lattice
+    return best
+
+
+def _saddles(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Places where four squares meet, strongest first, as x + iy; and phases that flip from one corner to the next."""
+    xx, yy = (cv2.Sobel(smooth, cv2.CV_32F, dx, 2 - dx, ksize=1) for dx in (2, 0))
+    xy = cv2.Sobel(smooth, cv2.CV_32F, 1, 1, ksize=3, scale=0.25)
+    strength = cv2.subtract(cv2.multiply(xy, xy), cv2.multiply(xx, yy))
+    is_peak = (strength == cv2.dilate(strength, np.ones((5, 5), np.uint8))) & (strength > (MIN_CONTRAST / 8) ** 2)
+    is_peak[[0, -1]] = is_peak[:, [0, -1]] = False
+    flat = strength.ravel()
+    peaks = np.flatnonzero(is_peak)
+    peaks = peaks[np.argsort(-flat[peaks], kind="stable")[: 2 * MAX_SADDLES]]
+    if len(peaks) < MIN_CORNERS:
+        return np.zeros(0, complex), np.zeros(0, complex)
+    width = smooth.shape[1]
+    x, y = (
+        whole
+        + 0.5
+        * (flat[peaks + step] - flat[peaks - step])
+        / (2.001 * flat[peaks] - flat[peaks + step] - flat[peaks - step])
+        for whole, step in ((peaks % width, 1), (peaks // width, width))
+    )
+    ring = _sample(smooth, np.stack([x, y], 1)[:, None] + RING_RADIUS * np.c_[np.cos(RING_ANGLES), np.sin(RING_ANGLES)])
+    second = (ring * np.exp(2j * RING_ANGLES)).mean(1)
+    lopsided = np.abs(ring[:, :8] - ring[:, 8:]).mean(1)
+    crossings = np.flatnonzero((lopsided < 1.2 * np.abs(second)) & (np.abs(second) > 0.6 * ring.std(1)))[:MAX_SADDLES]
+    return (x + 1j * y)[crossings], second[crossings] / np.abs(second[crossings])
+
+
+def _seeds(places: np.ndarray, phases: np.ndarray) -> list[tuple[int, complex, complex]]:
+    """Saddles with opposite neighbours on both sides along two directions, and those two steps."""
+    if len(places) < MIN_CORNERS:
+        return []
+    offsets = (places[None] - places[:300, None]).astype(np.complex64)
+    is_opposite = (phases[None] * phases[:300, None].conj()).real < -0.5
+    nearest = np.argsort(np.where(is_opposite, np.abs(offsets), np.inf), axis=1, kind="stable")[:, :6]
+    steps = np.take_along_axis(np.where(is_opposite, offsets, np.nan), nearest, 1)
+    is_mirrored = (np.abs(steps[:, :, None] + steps[:, None]) < LINK_SLACK * np.abs(steps[:, :, None])).any(2)
+    seeds = []
+    for index in np.flatnonzero(is_mirrored.sum(1) >= 4)[: 10 * MAX_SEEDS]:
+        across, *others = steps[index, is_mirrored[index]]
+        turned = [step for step in others if (step / across).imag > 0.5 * abs(step / across)]
+        if turned:
+            seeds.append((int(index), complex(across), complex(turned[0])))
+    return seeds
+
+
+def _grow(
+    places: np.ndarray, phases: np.ndarray, seed: int, across: complex, down: complex
+) -> dict[tuple[int, int], int]:
+    """The saddle at each cell that can be reached from the seed, each step foreseen from the one before."""
+    members, taken, queue = {(0, 0): seed}, {seed}, [(0, 0, across, down)]
+    for column, row, across, down in queue:
+        here = members[column, row]
+        for right, below in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+            if (column + right, row + below) in members:
+                continue
+            misses = np.abs(places - (places[here] + right * across + below * down))
+            there = int(misses.argmin())
+            is_near = misses[there] < LINK_SLACK * min(abs(across), abs(down))
+            if is_near and there not in taken and (phases[there] / phases[here]).real < -0.5:
+                members[column + right, row + below] = there
+                taken.add(there)
+                step = places[there] - places[here]
+                queue.append((column + right, row + below, right * step or across, below * step or down))
+    return members
+
+
+def _verified(grey: np.ndarray, pixels: np.ndarray, cells: np.ndarray) -> Lattice | None:
+    """Without corners that lack an edge, and without the ragged outer lines that the background adds."""
+    if len(cells) < MIN_CORNERS or np.ptp(cells, axis=0).min() < 2:
+        return None
+    contrasts = edge_contrasts(grey, Lattice(pixels, cells, (0, 0)))
+    contrasts *= np.sign(np.median(contrasts))
+    keep = contrasts.min(1) > np.maximum(0.3 * contrasts.max(1), MIN_CONTRAST / 2)
+    while keep.sum() >= MIN_CORNERS:
+        low, high = cells[keep].min(0), cells[keep].max(0)
+        counts = high - low + 1
+        borders = [(keep & (cells[:, axis] == end[axis]), counts[1 - axis]) for axis in (0, 1) for end in (low, high)]
+        line, length = min(borders, key=lambda border: border[0].sum() / border[1])
+        if line.sum() > 0.5 * length:
+            is_board = counts.min() >= 3 and keep.sum() >= 0.6 * counts.prod()
+            return Lattice(pixels[keep], cells[keep] - low, (int(counts[0]), int(counts[1]))) if is_board else None
+        keep &= ~line
+    return None
+
+
+def _square_sides(lattice: Lattice) -> tuple[np.ndarray, np.ndarray]:
+    """The pixel steps (N, 2) from each corner to the next across and down, from a smooth fit of the lattice."""
+    u, v = (lattice.cells - lattice.cells.mean(0)).T
+    terms = np.stack([np.ones_like(u), u, v, u * u, u * v, v * v], 1)
+    _, by_u, by_v, uu, uv, vv = np.linalg.lstsq(terms, lattice.pixels, rcond=None)[0]
+    return by_u + 2 * np.outer(u, uu) + np.outer(v, uv), by_v + 2 * np.outer(v, vv) + np.outer(u, uv)
+
+
+def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
+
+
+def _sample(grey: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Brightness (N, M) at places (N, M, 2)."""
+    values = cv2.remap(grey, places.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return values.astype(np.float32)
