@@ -60,4 +60,6 @@ def _pose_rows(result: Result, pose: np.ndarray) -> Iterator[tuple[str, str]]:
 
 
 def _named(names: Iterable[str], values: np.ndarray, decimals: int) -> str:
-    return "  ".join(f"{name} {value:+.{decimals}f}" for name, value in zip(names, values, strict=True))
+    return "  ".join(
+        f"{name} {round(value, decimals) + 0.0:+.{decimals}f}" for name, value in zip(names, values, strict=True)
+    )

@@ -61,7 +61,7 @@ def parse_yaml(content: bytes | str) -> Any:
     """Mappings, lists, None and *text*: YAML's own typing would read the id 010 as 8, and 1e-5 as a word."""
     require(len(content) <= MAX_YAML_BYTES, f"the file is over the limit of {MAX_YAML_BYTES >> 20} MB")
     source = content if isinstance(content, str) else decoded(content)
-    source = re.sub(r"\A%YAML:1\.[0-9]", "", source)  # OpenCV's first line, which is not YAML
+    source = re.sub(r"(?m)^%YAML:1\.[0-9]", "", source)  # OpenCV's first line, which is not YAML
     source = re.sub(r"\S[^\n]*", lambda line: line[0].replace("\t", " "), source)  # PyYAML refuses tabs even here
     try:
         budget = iter(range(MAX_YAML_VALUES))
@@ -166,7 +166,7 @@ def number(value: Any, field: str) -> float:
 
 def whole(value: Any, field: str) -> int:
     found = number(value, field)
-    require(found.is_integer(), f"{field} must be a whole number")
+    require(found.is_integer() and abs(found) < 2**53, f"{field} must be a whole number")
     return int(found)
 
 
