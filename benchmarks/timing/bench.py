@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .units import Units
 
 PRODUCT = (sys.executable, "-m", "multi_sensor_calib")
+ENOUGH_FRAMES = 10
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS")} | {"OPENCV_FOR_THREADS_NUM": "1"}
 
 
@@ -91,19 +92,26 @@ class Bench(ExitStack):
         return self.median(label, lambda: cost.of_call(action, cost.family(os.getpid())), repeats)
 
     def python(self, label: str, workload: Workload, repeats: int = 0) -> Cost:
-        return self.call(label, lambda: [one.passed for one in calibrate(workload.rig, workload.frames)], repeats)
+        spent = self.call(label, lambda: [one.passed for one in calibrate(workload.rig, workload.frames)], repeats)
+        return self._solved(label, workload, spent)
 
-    def command(self, label: str, workload: Workload, *options: Any, repeats: int = 0) -> Cost:
-        command = [*PRODUCT, "calibrate", workload.capture, "--json", "--frames", len(workload.frames), *options]
+    def command(self, label: str, workload: Workload, repeats: int = 0) -> Cost:
+        command = [*PRODUCT, "calibrate", workload.capture, "--json", "--frames", len(workload.frames)]
 
         def run() -> Cost:
             spent = cost.of_command(command)
             return spent._replace(outcome=[not r["calib_status"] for r in json.loads(spent.outcome.stdout)["results"]])
 
-        return self.median(label, run, repeats)
+        return self._solved(label, workload, self.median(label, run, repeats))
+
+    def _solved(self, label: str, workload: Workload, spent: Cost) -> Cost:
+        """A quick failure is no speed, where there were frames enough to pass."""
+        if len(workload.frames) >= ENOUGH_FRAMES and not all(spent.outcome):
+            self.target(f"{label}: every result passes", False)
+        return spent
 
     def show(self, label: str, spent: Cost) -> Cost:
-        """An outcome that is a list says which results passed: a quick failure is no speed."""
+        """An outcome that is a list says which results passed."""
         passed = f"  {sum(spent.outcome)} of {len(spent.outcome)} passed" if isinstance(spent.outcome, list) else ""
         print(f"  {label:52}{spent.wall:7.2f} s{spent.cpu:7.2f} s CPU{spent.megabytes:6.0f} MB{passed}", flush=True)
         return spent

@@ -76,7 +76,7 @@ def idle(bench: Bench) -> None:
 
 def monitor(bench: Bench) -> None:
     """The monitor, with its default settings, on one camera."""
-    with _live(bench) as (ros, _):
+    with _live(bench) as (ros, sdau):
         if not ros:
             return
         from diagnostic_msgs.msg import DiagnosticArray
@@ -94,8 +94,12 @@ def monitor(bench: Bench) -> None:
         ros.node.create_subscription(DiagnosticArray, "/diagnostics", note, 10)
         node = ros.start("monitor")
         first = ros.until(lambda: latest.get("last_verdict"))
+        serving = cost.cpu_seconds([sdau.pid])
         spent = cost.of_call(lambda: ros.until(lambda: latest["last_verdict"] != first), cost.family(node.pid))
         bench.show("from one verdict to the next", spent)
+        bench.note(
+            f"the SDAU that serves it takes {(cost.cpu_seconds([sdau.pid]) - serving) / spent.wall:.1%} of a core"
+        )
         bench.at_most("its % of a core", 100 * spent.cpu / spent.wall, 10)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model.config import CAMERA_LIDAR
 from ..model.data import Frame
-from ..model.pose import rigid
+from ..model.pose import rigid, transform
 from ..model.result import Result
 from ..model.rig import Rig
 from .clouds import exposure_ns, levelling, merged, moving_scans
@@ -84,16 +84,15 @@ def _lidar_view(
     scans = moving_scans(frame, [*others, child])
     stamp_ns = scans[child].stamp_ns
     points = merged(scans, others, stamp_ns)
-    level, reach = rigid(levelling(points, rig.lidars[rig.root].mount)), _reach(points)
+    own = merged(scans, {child: np.eye(4)}, stamp_ns)
+    level, reach = levelling(points, rig.lidars[rig.root].mount), min(_reach(points), 3 * _reach(own))
 
     def layer(pose: np.ndarray | None) -> str:
-        if pose is None:
-            return ""
-        return _url(_plan(merged(scans, {child: level @ pose}, stamp_ns), reach, PLAN_CHILD))
+        return "" if pose is None else _url(_plan(transform(rigid(level) @ pose, own[:, :3]), reach, PLAN_CHILD))
 
-    base = _alone(points, level, PLAN_PARENT)
+    base = _on_ground(_plan(points[:, :3] @ level.T, reach, PLAN_PARENT))
     if result.estimate is None:
-        aside = _url(_alone(merged(scans, {child: np.eye(4)}, stamp_ns), rig.lidars[child].mount, PLAN_CHILD))
+        aside = _url(_alone(own, rig.lidars[child].mount, PLAN_CHILD))
         return View(frame.name, PLAN_SIZE, _url(base, ".png"), "", layer(earlier), aside)
     return View(frame.name, PLAN_SIZE, _url(base, ".png"), layer(result.estimate), layer(earlier))
 
@@ -104,7 +103,10 @@ def _reach(points: np.ndarray) -> float:
 
 
 def _alone(points: np.ndarray, mount: np.ndarray | None, colour: tuple[int, int, int]) -> np.ndarray:
-    layer = _plan(points[:, :3] @ levelling(points, mount).T, _reach(points), colour)
+    return _on_ground(_plan(points[:, :3] @ levelling(points, mount).T, _reach(points), colour))
+
+
+def _on_ground(layer: np.ndarray) -> np.ndarray:
     alpha = layer[..., 3:] / np.float32(255)
     return (layer[..., :3] * alpha + PLAN_GROUND * (1 - alpha)).astype(np.uint8)
 
