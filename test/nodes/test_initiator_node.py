@@ -38,29 +38,28 @@ def pursue(ros, namespace, cancel_when=lambda feedback: False, **goal):
     return outcome.exception() or outcome.result(), heard
 
 
-class TestRecording:
-    @pytest.fixture(scope="class")
-    def drive(self, module_ros):
-        """A moving vehicle with a camera and two LiDARs, served by `up`."""
-        ros, model = module_ros, demo_rig()
-        model = replace(
-            model, lidars={**model.lidars, "left": Lidar(32, mount=body_mount((1.4, 0.7, 1.7), (0, 5, 40)))}
-        )
-        simulation = simulate(model, 3, 5, Scenario(speed=(4, 10)))
-        write_capture(ros.folder / "drive", simulation.rig, simulation.frames)
-        ros.port = ros.free_port()
-        process = ros.command("up", "--input", ros.folder / "drive", "--port", ros.port, "--namespace", "car")
-        ros.until(lambda: "listening" in ros.log(process))
-        yield simulation
-        assert ros.kill(process, 2) == 0 and "Traceback" not in ros.log(process)
+@pytest.fixture(scope="class")
+def drive(module_ros):
+    """A moving vehicle with a camera and two LiDARs, served by `up`."""
+    ros, model = module_ros, demo_rig()
+    model = replace(model, lidars={**model.lidars, "left": Lidar(32, mount=body_mount((1.4, 0.7, 1.7), (0, 5, 40)))})
+    simulation = simulate(model, 3, 5, Scenario(speed=(4, 10)))
+    write_capture(ros.folder / "drive", simulation.rig, simulation.frames)
+    ros.port = ros.free_port()
+    process = ros.command("up", "--input", ros.folder / "drive", "--port", ros.port, "--namespace", "car")
+    ros.until(lambda: "listening" in ros.log(process))
+    yield simulation
+    assert ros.kill(process, 2) == 0 and "Traceback" not in ros.log(process)
 
+
+class TestRecording:
     def test_command_ros_and_tcp_give_one_answer(self, module_ros, drive):
         ros, only = module_ros, ("--camera", "front", "--lidar", "top")
         command = ros.command("calibrate", ros.folder / "drive", "--json", *only, stdout=subprocess.PIPE)
         [by_command] = json.loads(command.communicate()[0])["results"]
         with Client(port=ros.port) as client:
             [config] = client.get_config()
-            images, scans = client.get_sensor_data(config, 0)
+            images, scans = client.get_sensor_data(config, 5)
             by_tcp = client.calibrate(config, images, scans).result
         assert all(np.linalg.norm(record.scan.velocity[:3]) > 3 for record in scans)
         reply = ros.call(Initiate, f"/car/{names.INITIATE}", **PAIR)
@@ -88,15 +87,16 @@ class TestRecording:
             assert error.code == "bad_request" and named in error.message
 
 
-class TestLiveTopics:
-    @pytest.fixture(scope="class")
-    def live(self, module_ros):
-        ros = module_ros
-        only = ("--only", "cfsu", "sdau", "jcu", "initiator", "--store", ros.folder / "live")
-        process = ros.command("up", "--namespace", "live", "--captures", ros.folder / "captures", *only)
-        yield ros
-        ros.kill(process, 2)
+@pytest.fixture(scope="class")
+def live(module_ros):
+    ros = module_ros
+    only = ("--only", "cfsu", "sdau", "jcu", "initiator", "--store", ros.folder / "live")
+    process = ros.command("up", "--namespace", "live", "--captures", ros.folder / "captures", *only)
+    yield ros
+    ros.kill(process, 2)
 
+
+class TestLiveTopics:
     @pytest.fixture
     def simulator(self, live, request):
         process = live.start("simulator", namespace="live", **request.param)

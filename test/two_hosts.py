@@ -1,0 +1,83 @@
+"""A vehicle and a workstation: two network namespaces with one link between them, and none to anything else.
+
+Run as a script, it is the client on the workstation.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+from multi_sensor_calib.model.errors import ServiceError
+from multi_sensor_calib.wire.client import Client
+
+ADDRESSES = {"vehicle": "10.51.56.1/30", "workstation": "10.51.56.2/30"}
+NODES = {"vehicle": ("cfsu", "sdau"), "workstation": ("jcu", "bridge")}
+OWN_SHARED_MEMORY = 'mount -t tmpfs tmpfs /dev/shm && exec "$@"'
+
+
+def is_possible():
+    return bool(shutil.which("ip")) and os.geteuid() == 0 and not subprocess.run(["unshare", "-nm", "true"]).returncode
+
+
+def _ip(*arguments):
+    subprocess.run(["ip", *arguments], check=True)
+
+
+class TwoHosts:
+    def __init__(self, ros, capture):
+        self._ros, self._capture = ros, capture
+        self._names = {host: f"calib-{host}-{os.getpid()}" for host in ADDRESSES}
+        self._env = ros.env | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}  # whose only subnet is our link
+        self._running = {}
+
+    def __enter__(self):
+        for name in self._names.values():
+            _ip("netns", "add", name)
+        vehicle, workstation = self._names.values()
+        _ip("-n", vehicle, "link", "add", "link0", "type", "veth", "peer", "name", "link0", "netns", workstation)
+        for host, name in self._names.items():
+            _ip("-n", name, "address", "add", ADDRESSES[host], "dev", "link0")
+            for link in ("lo", "link0"):
+                _ip("-n", name, "link", "set", link, "up")
+        for host, nodes in NODES.items():
+            up = "-m", "multi_sensor_calib", "up", "--input", self._capture, "--only", *nodes
+            self._running[host] = self._ros.run(*self._on(host, *up), env=self._env)
+        return self
+
+    def __exit__(self, *_):
+        for name in self._names.values():
+            _ip("netns", "delete", name)
+
+    def _on(self, host, *arguments):
+        return "ip", "netns", "exec", self._names[host], "sh", "-c", OWN_SHARED_MEMORY, "-", sys.executable, *arguments
+
+    def wait_until_ready(self):
+        self._ros.until(lambda: "listening" in self._ros.log(self._running["workstation"]))
+
+    def link(self, state):
+        _ip("-n", self._names["vehicle"], "link", "set", "link0", state)
+
+    def exchanges(self, frames):
+        """The outcome of the three exchanges, asked for on the workstation."""
+        return json.loads(subprocess.check_output(self._on("workstation", __file__, str(frames))))
+
+
+def _exchanges(frames):
+    started = time.monotonic()
+    try:
+        with Client() as client:
+            [config] = client.get_config()
+            images, scans = client.get_sensor_data(config, frames)
+            transfer_s = time.monotonic() - started
+            result = client.calibrate(config, images, scans).result
+    except ServiceError as error:
+        return {"error": error.message, "seconds": time.monotonic() - started}
+    size = sum(one.image.pixels.nbytes for one in images) + sum(one.scan.points.nbytes for one in scans)
+    return {"error": "", "seconds": transfer_s, "bytes": size, "estimate": result.estimate.tolist()}
+
+
+if __name__ == "__main__":
+    print(json.dumps(_exchanges(int(sys.argv[1]))))
