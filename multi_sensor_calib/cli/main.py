@@ -4,6 +4,7 @@ A verb is a module with `add_arguments(parser)` and `run(arguments) -> int`. Onl
 """
 
 import argparse
+import io
 import os
 import shlex
 import sys
@@ -31,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Before numpy loads. The solver has its own threads, and idle BLAS threads spin on the other cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a result must not be lost to a locale without "°"
     arguments = _parse(list(sys.argv[1:] if argv is None else argv))
     from ..model.errors import InputError
 

@@ -10,7 +10,8 @@ SPARSE_POINTS = 60_000
 HALF_WINDOW_NS = 520_000_000  # either side of the scan, so that a creep too slow to see cancels out
 MIN_SCANS = 4
 CELL = np.radians(0.5)
-MIN_NEW_CELLS = 0.25  # the share of its directions that the next scan must add; a spinning LiDAR adds none
+LINE_HEIGHT = np.radians(0.03)  # a spinning LiDAR repeats its elevations this well, though not its azimuths
+MIN_NEW_CELLS = 0.35  # the share of its directions that the next scan must add
 PATCH_CELLS = 8  # a side
 MIN_PATCHES = 10
 RANGE_DRIFT_M = 0.01  # between the early and the late scans; less does no harm
@@ -26,8 +27,9 @@ def is_sparse(scan: Scan) -> bool:
 
 def fills_in(scan: Scan, following: Scan) -> bool:
     """Whether the next scan looks in other directions."""
-    first, second = (np.unique(_polar(each)[1]) for each in (scan, following))
-    return len(np.setdiff1d(second, first, assume_unique=True)) > MIN_NEW_CELLS * len(first)
+    first, second = (np.unique(_polar(each, LINE_HEIGHT)[1]) for each in (scan, following))
+    seen = np.isin(second, np.r_[first - _COLUMNS, first, first + _COLUMNS])  # a ring may lie between two rows
+    return bool((~seen).sum() > MIN_NEW_CELLS * len(second))
 
 
 def accumulate(scan: Scan, window: Sequence[Scan]) -> Scan:
@@ -59,12 +61,12 @@ def _is_still(cells: np.ndarray, changes: np.ndarray) -> bool:
     return len(shifted) >= MIN_PATCHES and bool(shifted.mean() <= MAX_SHIFTED_PATCHES)
 
 
-def _polar(scan: Scan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _polar(scan: Scan, row_height: float = CELL) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The returns, the cell of each one's direction, and their ranges."""
     points = scan.points[scan.returned]
     x, y, z = points[:, :3].astype(np.float64).T
     level = np.hypot(x, y)
-    row, column = (np.arctan2(z, level) + np.pi / 2) // CELL, (np.arctan2(y, x) + np.pi) // CELL
+    row, column = (np.arctan2(z, level) + np.pi / 2) // row_height, (np.arctan2(y, x) + np.pi) // CELL
     return points, (row * _COLUMNS + column).astype(int), np.hypot(level, z)
 
 

@@ -65,8 +65,10 @@ def image_stream(folder: Path, stamps: Sequence[int] | None = None) -> Stream[Im
     return _stream(folder, IMAGE_SUFFIXES, read_image, stamps)
 
 
-def cloud_stream(folder: Path, stamps: Sequence[int] | None = None) -> Stream[Scan]:
-    return _stream(folder, CLOUD_SUFFIXES, read_cloud, stamps)
+def cloud_stream(
+    folder: Path, stamps: Sequence[int] | None = None, suffixes: Sequence[str] = CLOUD_SUFFIXES
+) -> Stream[Scan]:
+    return _stream(folder, suffixes, read_cloud, stamps)
 
 
 def stamp_in(name: str) -> int | None:

@@ -26,6 +26,9 @@ def read_cloud(path: Path, stamp_ns: int | None = None) -> Scan:
         content, name = read_bytes(path, MAX_CLOUD_BYTES), path.name.lower()
         if name.endswith(".bin"):
             return _floats(content, 5 if name.endswith(".pcd.bin") else 4, stamp_ns)
+        if name.endswith(".txt"):  # KITTI's unsynchronised drives
+            fields, count = [(axis, "f4", 1) for axis in "xyzi"], content.strip().count(b"\n") + 1
+            return scan_from_columns(_ascii(memoryview(content), fields, count), stamp_ns)
         return parse_pcd(content, stamp_ns) if name.endswith(".pcd") else parse_ply(content, stamp_ns)
 
 

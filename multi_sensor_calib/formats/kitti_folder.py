@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model.data import Image
+from ..model.data import Image, Scan
 from ..model.errors import InputError, require, within
 from ..model.rig import Lidar, Rig
 from ..model.stamps import SECOND_NS
@@ -29,8 +29,7 @@ def read_kitti(folder: Path) -> Contents:
     if (folder / RAW_SCANS).is_dir():
         places = (folder, folder.resolve().parent)
         files = [next((p / name for p in places if (p / name).is_file()), folder / name) for name in kitti.RAW_FILES]
-        scans = cloud_stream(folder / RAW_SCANS / "data", _dates(folder / RAW_SCANS))
-        images = [image_stream(folder / f"image_0{n}/data", _dates(folder / f"image_0{n}")) for n in range(4)]
+        scans, images = _raw_streams(folder)
     else:
         stamps = _seconds(folder / "times.txt")
         scans = cloud_stream(folder / "velodyne", stamps)
@@ -53,6 +52,15 @@ def read_kitti(folder: Path) -> Contents:
                 cameras[f"cam{number}"] = kitti.camera(table, number, stream.load(0).resolution)
     lidar = Lidar(BEAMS, deskewed, mount=np.eye(4))
     return Contents("KITTI folder", Rig(cameras, {kitti.LIDAR: lidar}), streams, {kitti.LIDAR: scans}, notes)
+
+
+def _raw_streams(folder: Path) -> tuple[Stream[Scan], list[Stream[Image]]]:
+    """The LiDAR triggers the cameras at its own stamp, so in a synchronised drive that is the images' time too."""
+    scan_folder, stamps, images = folder / RAW_SCANS / "data", _dates(folder / RAW_SCANS), []
+    as_text = not any(scan_folder.glob("*.bin"))  # only in unsynchronised drives
+    for n in range(4):
+        images.append(image_stream(folder / f"image_0{n}/data", _dates(folder / f"image_0{n}") if as_text else stamps))
+    return cloud_stream(scan_folder, stamps, (".txt",) if as_text else (".bin",)), images
 
 
 def _one_day(folder: Path, scans: Stream[Data]) -> tuple[list[Path], Stream[Data], list[str]]:

@@ -12,8 +12,7 @@ from . import selection
 from .pairing import neighbour, pair
 from .streams import Stream
 
-CANDIDATES_PER_FRAME = 3
-MIN_CANDIDATES = 48
+SPARE_CANDIDATES = (36, 200)  # two for each frame, within these limits
 SYNC_SCALE_NS = 50_000_000  # a pair this far apart has half the merit
 
 
@@ -64,7 +63,7 @@ def _best(
     if len(rows) <= count:
         return rows
     merits = _timing_merits(rows, tracks)
-    spells = np.array_split(np.arange(len(rows)), min(len(rows), max(MIN_CANDIDATES, CANDIDATES_PER_FRAME * count)))
+    spells = np.array_split(np.arange(len(rows)), min(len(rows), count + int(np.clip(2 * count, *SPARE_CANDIDATES))))
     candidates = [spell[merits[spell].argmax()] for spell in spells]
     looks = [_look(tracks[judge], rows[candidates, judge]) for judge in judges]
     apart, quality = (np.mean(part, axis=0) for part in zip(*looks, strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 from ..model.stamps import SECOND_NS
 
 MAX_LATENCY_NS = SECOND_NS // 2  # a larger gap between two sensors' delays is a gap between their clocks
+USUAL_LATENCY_NS = SECOND_NS // 4  # and between the two, it may be either
 STEADY_NS = SECOND_NS // 10  # a gap that wanders by more than this says that the receive times mean nothing
 UTC_8_NS = 28_800 * SECOND_NS
 RECEIVE_SYNC_TOLERANCE = 0.1  # seconds: drivers' delays differ by up to about one sweep
@@ -35,10 +36,8 @@ class Alignment:
 def own_clock(times: Times, name: str) -> Alignment:
     """A sensor's stamps, or its receive times where the stamps are zero or stuck."""
     stamps = times.stamps
-    usable = (stamps > 0) & (np.diff(stamps, prepend=-1) != 0)
-    if times.received is None or not len(stamps) or usable[1:].sum() >= MIN_DISTINCT_STAMPS * (len(stamps) - 1) > 0:
-        return Alignment(stamps)
-    if usable.all():
+    usable = np.diff(stamps) != 0 if len(stamps) > 1 else stamps > 0  # simulated time may start at zero
+    if times.received is None or usable.sum() >= MIN_DISTINCT_STAMPS * len(usable):
         return Alignment(stamps)
     fault = "zero" if np.median(stamps) <= 0 else "repeated"
     return Alignment(times.received, f"{name} has {fault} stamps, so it is paired by receive time", rough=True)
@@ -53,6 +52,11 @@ def align(reference: Times, other: Times, reference_name: str, name: str) -> Ali
     apart = not _overlap(base.stamps, own.stamps)
     if base.rough or own.rough:
         return Alignment(own.stamps - gap, own.note or base.note, rough=True)
+    if steady and USUAL_LATENCY_NS < abs(gap) <= MAX_LATENCY_NS:
+        doubt = (
+            f"{name}'s stamps are {gap / SECOND_NS:+.3f} s against {reference_name}'s, by a slow driver or its clock"
+        )
+        return Alignment(own.stamps, f"{doubt}: they are paired as stamped, but not trusted", rough=True)
     if abs(gap) <= MAX_LATENCY_NS or not (steady or apart):
         return own
     direction, zone = ("ahead of", UTC_8_NS) if gap > 0 else ("behind", -UTC_8_NS)

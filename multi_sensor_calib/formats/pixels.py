@@ -1,5 +1,6 @@
 """Images from files and messages, as 8-bit RGB or grey."""
 
+import struct
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ from .documents import read_bytes
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
 MAX_IMAGE_BYTES = 512 << 20
 NARROW_LEVELS = 64  # a 16-bit image with fewer 8-bit levels than this, as from a thermal camera, is stretched
+_JPEG_FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
 # OpenCV names a Bayer pattern by its second row, from the second column; ROS by its corner.
 _BAYER = {"rggb": "BG", "bggr": "RG", "gbrg": "GR", "grbg": "GB"}
 # By ROS encoding, less its bit depth: the values a pixel, and OpenCV's conversion.
@@ -48,6 +50,8 @@ def decompressed(data: np.ndarray, encoding: str = "") -> np.ndarray:
 
     `encoding` is that of the compressed pixels, where it is not OpenCV's grey or BGR.
     """
+    if size := _declared_size(data):
+        _check_size(*size)
     try:
         pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     except cv2.error:
@@ -74,6 +78,20 @@ def unpacked(data: np.ndarray, encoding: str, size: tuple[int, int], step: int, 
     dtype = f"{'>' if big_endian else '<'}u{depth}"
     pixels: np.ndarray = np.ndarray((height, width, channels), dtype, data, 0, (step, channels * depth, depth))
     return _converted(pixels[..., 0] if channels == 1 else pixels, layout)
+
+
+def _declared_size(data: np.ndarray) -> tuple[int, int] | None:
+    """Of a PNG or JPEG, which can be small and still expand to gigabytes."""
+    head = data[: 1 << 20].tobytes()
+    if head.startswith(b"\x89PNG") and len(head) >= 24:
+        return struct.unpack_from(">II", head, 16)
+    at = 2 if head.startswith(b"\xff\xd8") else len(head)
+    while at + 9 <= len(head) and head[at] == 0xFF:
+        marker, length, _, height, width = struct.unpack_from(">BHBHH", head, at + 1)
+        if marker in _JPEG_FRAME_MARKERS:
+            return width, height
+        at += 2 + length
+    return None
 
 
 def _check_size(width: int, height: int) -> None:

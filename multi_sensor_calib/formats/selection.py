@@ -51,8 +51,11 @@ def _scan_glance(scan: Scan) -> Glance:
 
 def difference(a: Glance, b: Glance) -> float:
     """The share of the view that has changed, 0 to 1."""
-    change = np.abs(a.cells - b.cells)
-    return int(np.count_nonzero(change > CHANGED)) / max(1, int(np.count_nonzero(np.isfinite(change))))
+    return float(_changed_share(a.cells - b.cells))
+
+
+def _changed_share(changes: np.ndarray) -> np.ndarray:
+    return (np.abs(changes) > CHANGED).sum(-1) / np.maximum(1, np.isfinite(changes).sum(-1))
 
 
 def is_new(candidate: Glance, kept: Sequence[Glance]) -> bool:
@@ -60,7 +63,8 @@ def is_new(candidate: Glance, kept: Sequence[Glance]) -> bool:
 
 
 def differences(glances: Sequence[Glance]) -> np.ndarray:
-    return np.array([[difference(a, b) for b in glances] for a in glances])
+    cells = np.stack([each.cells for each in glances])
+    return np.stack([_changed_share(cells - row) for row in cells])
 
 
 def is_fixed_view(apart: np.ndarray) -> bool:

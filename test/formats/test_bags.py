@@ -115,6 +115,12 @@ def test_clocks(tmp_path, stamps, note, rough):
     assert recording.rig.settings.sync_tolerance == (0.1 if rough else 0.005)
 
 
+def test_a_gap_that_may_be_a_delay_or_a_clock_is_not_trusted(tmp_path):
+    recording = opened(tmp_path, [(t, time + 400 * MS * ("front" in t), m) for t, time, m in drive(make, 20)])
+    assert numbers(recording) == list(range(20))
+    assert "-0.390 s" in recording.notes[-1] and recording.rig.settings.sync_tolerance == 0.1
+
+
 def test_simulated_time_that_runs_slowly_from_zero(tmp_path):
     recording = opened(tmp_path, [(t, START + 3 * received, m) for t, received, m in drive(make, 20, start=0)])
     assert numbers(recording) == list(range(20))

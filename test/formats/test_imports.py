@@ -163,13 +163,16 @@ def test_a_kitti_raw_drive_rectified_or_not(tmp_path, size, fx):
     )
     saved(folder / "image_02", "2011-09-26 13:02:25.961661696\n2011-09-26 13:02:26.064785152\n", "timestamps.txt")
     saved(folder / "velodyne_points", "2011-09-26 13:02:25.951199337\r\n2011-09-26 13:02:26.054\r\n", "timestamps.txt")
+    if fx > 800:
+        for path in list((folder / "velodyne_points/data").iterdir()):
+            path.rename(path.with_suffix(".txt")).write_text("1 1 1 1\n" * 5)
     recording = open_recording(folder)
     frame, camera = recording.frames()[0], recording.rig.cameras["cam2"]
     assert (frame.images["cam2"].stamp_ns, frame.scans["velodyne"].stamp_ns) == (
-        1317042145961661696,
+        1317042145961661696 if fx > 800 else 1317042145951199337,
         1317042145951199337,
     )
-    assert "velodyne" in frame.neighbours and camera.intrinsics.matrix[0, 0] == fx
+    assert frame.neighbours["velodyne"].points.sum() == 20 and camera.intrinsics.matrix[0, 0] == fx
     degrees, metres = distance(camera.mount, reference("kitti_mixed"))
     assert degrees < (1e-3 if fx < 800 else 1) and metres < 0.005
 

@@ -160,6 +160,14 @@ def test_bad_images_are_named():
             decode_image(message)
 
 
+@pytest.mark.parametrize(("suffix", "size"), [(".png", b"\0\0\0\x40\0\0\0\x30"), (".jpg", b"\0\x30\0\x40")])
+def test_an_image_that_claims_to_be_huge_is_refused_unread(suffix, size):
+    message, content = make.compressed(RGB), cv2.imencode(suffix, RGB)[1].tobytes()
+    message.data = content.replace(size, size.replace(b"\0\x30", b"\x75\x30").replace(b"\0\x40", b"\x75\x30"), 1)
+    with pytest.raises(InputError, match="30000×30000 is over the limit"):
+        decode_image(message)
+
+
 POINT = np.array([0.3, -0.2, 2.0])
 
 

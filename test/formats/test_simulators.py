@@ -30,6 +30,7 @@ from multi_sensor_calib.formats.exchange.guesses import Context
 from multi_sensor_calib.formats.exchange.simone_struct import records
 from multi_sensor_calib.model.errors import InputError
 from multi_sensor_calib.model.pose import distance
+from multi_sensor_calib.store.configuration import Configuration
 
 LAYOUT = "<i64s64s64s6fi"
 LIDAR_VALUES = (1.1, 0.1, 1.9, 0.02, -0.03, 1.2)
@@ -108,6 +109,14 @@ def test_the_structs_guesses_are_labelled_and_can_be_overridden(tmp_path):
 def test_bad_structs_are_named(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         imported(saved(tmp_path, content))
+
+
+def test_an_imported_rig_is_the_cfsus_configuration(tmp_path):
+    configuration = Configuration(tmp_path / "store")
+    configuration.set_rig(imported(saved(tmp_path, container(*SENSORS))))
+    stored = Configuration(tmp_path / "store").rig()
+    assert (stored.vehicle_id, list(stored.cameras)) == ("0", ["front", "rear"])
+    assert np.allclose(stored.lidars["top"].mount, rpy_pose(LIDAR_VALUES), atol=1e-6)
 
 
 def test_a_vehicle_is_chosen(tmp_path):
