@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/multi-sensor-calib demo
 
 test: install
-	$(BIN)/python -m pytest $(TESTS)
+	METACAR_PYTHON=$(abspath $(BIN))/python $(BIN)/python -m pytest $(TESTS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -27,8 +27,10 @@ install: $(INSTALLED)
 $(INSTALLED): $(BUILT_FROM)
 	@sh packaging/system_packages.sh $(PYTHON)
 	$(PYTHON) -m venv $(VENV)
-	@echo "Installing the libraries and building the messages: about three minutes, once."
+	@echo "Installing the libraries and building the messages: about two minutes, once."
 	$(BIN)/python -m pip install --quiet --editable '.[test]' $(PINS)
+	@# The tests check our files against this library. Its own requirements would add a second OpenCV.
+	$(BIN)/python -m pip install --quiet --no-deps metacar==0.2.0
 	@touch $@
 
 # The same tests on the versions that Jazzy's Ubuntu 24.04 ships.

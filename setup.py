@@ -29,7 +29,7 @@ LIBRARIES = [
     "scipy>=1.11",
     "small_gicp>=1.0",
 ]
-TEST_TOOLS = ["hypothesis", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"]
+TEST_TOOLS = ["hypothesis", "mcap", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"]
 BUILD_TOOLS = ["catkin-pkg", "cmake>=3.20,<4", "ninja", "numpy>=2"]
 
 

@@ -37,9 +37,9 @@ def seconds(timeout: float, default: float) -> float:
     return timeout or default
 
 
-def node_names(node: Node) -> set[str]:
-    """The full names of the nodes that are running."""
-    return {f"{namespace.rstrip('/')}/{name}" for name, namespace in node.get_node_names_and_namespaces()}
+def node_names(node: Node) -> list[str]:
+    """The full names of the nodes that are running. One that was killed stays listed until its DDS lease ends."""
+    return [f"{namespace.rstrip('/')}/{name}" for name, namespace in node.get_node_names_and_namespaces()]
 
 
 async def _answer(node: Node, handler: Callable[[Any, Any], Any], request: Any, reply: Any) -> Any:
@@ -104,19 +104,23 @@ class _Peer:
 
     def __init__(self, node: Node, name: str, is_ready: Callable[[], bool]) -> None:
         self._node, self._name, self._is_ready = node, name, is_ready
+        self._owner = node.resolve_topic_name(name.rpartition("/")[0] or name)
 
     @property
     def ready(self) -> bool:
         return self._is_ready()
 
+    def _owners(self) -> int:
+        return node_names(self._node).count(self._owner)
+
     async def _reach(self, timeout: float, cancelled: Callable[[], bool]) -> None:
         if self.ready:
             return
-        started, owner = time.monotonic(), self._node.resolve_topic_name(self._name.split("/")[0] or self._name)
+        started = time.monotonic()
 
         def settled() -> bool:
             waited = time.monotonic() - started
-            return self.ready or cancelled() or (waited > DISCOVERY_S and owner not in node_names(self._node))
+            return self.ready or cancelled() or (waited > DISCOVERY_S and not self._owners())
 
         await until(self._node, settled, min(timeout, STARTING_S))
         if cancelled():
@@ -125,13 +129,20 @@ class _Peer:
             raise ServiceError(Error.UNAVAILABLE, f"{self._name} is not available: is its node running?")
 
     async def _outcome(self, future: Any, started: float, timeout: float, cancelled: Callable[[], bool]) -> Any:
-        left = started + timeout - time.monotonic()
-        await until(self._node, lambda: future.done() or cancelled() or not self.ready, left, future)
+        left, fewest = started + timeout - time.monotonic(), self._owners()
+
+        def is_gone() -> bool:
+            """A node that is killed and started again at once is never missing: for a while it is there twice."""
+            nonlocal fewest
+            fewest = min(fewest, owners := self._owners())
+            return not self.ready or owners > max(fewest, 1)
+
+        await until(self._node, lambda: future.done() or cancelled() or is_gone(), left, future)
         if future.done():
             return future.result()
         if cancelled():
             raise ServiceError(Error.CANCELLED, "cancelled")
-        if not self.ready:
+        if is_gone():
             raise ServiceError(Error.UNAVAILABLE, f"{self._name} went away during the request")
         raise ServiceError(Error.TIMEOUT, f"{self._name} did not answer within {timeout:.3g} s")
 
