@@ -1,6 +1,7 @@
 """Pixels and points as JSON: a plain array, as in the standard, or base64 of the little-endian values."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import orjson
 import pybase64
 
 from ..model.errors import InputError, require
+from .framing import Message
 
 PLAIN, BASE64 = "json", "base64"
 UINT8, FLOAT32 = np.dtype("u1"), np.dtype("<f4")
@@ -20,7 +22,7 @@ _QUOTE = ord('"')
 class Bulk:
     """The text of a large array or string, still where it lies in its message."""
 
-    message: bytes | bytearray
+    message: Message
     start: int
     end: int
 
@@ -52,13 +54,15 @@ def warm_up() -> None:
 
 
 def _read_base64(bulk: Bulk, dtype: np.dtype, field: str) -> np.ndarray:
-    text: Any = memoryview(bulk.message)[bulk.start + 1 : bulk.end - 1]
-    try:
-        if bulk.message.find(b"\\", bulk.start, bulk.end) >= 0:  # some libraries escape "/", "+" or "=", or wrap lines
-            text = orjson.loads(memoryview(bulk.message)[bulk.start : bulk.end]).replace("\n", "").replace("\r", "")
+    def decoded(text: Any) -> np.ndarray:
         return np.frombuffer(pybase64.b64decode_as_bytearray(text, validate=True), dtype)
-    except ValueError:
-        raise InputError(f"{field} is not base64 of {dtype.name} values") from None
+
+    quoted = memoryview(bulk.message)[bulk.start : bulk.end]
+    with suppress(ValueError):
+        return decoded(quoted[1:-1])
+    with suppress(ValueError):  # some libraries escape "/", "+" or "=", or wrap the lines
+        return decoded(orjson.loads(quoted).replace("\n", "").replace("\r", ""))
+    raise InputError(f"{field} is not base64 of {dtype.name} values")
 
 
 def _read_plain(bulk: Bulk, dtype: np.dtype, field: str) -> tuple[np.ndarray, int]:

@@ -135,7 +135,7 @@ class Client:
             raise ServiceError(reply["error"]["code"], reply["error"]["message"])
         return reply
 
-    def _exchange(self, request: Table) -> bytearray:
+    def _exchange(self, request: Table) -> framing.Message:
         if self._link is not None and select.select([self._link], [], [], 0)[0]:
             self.close()  # the bridge has closed it since, for being idle or to restart
         if self._link is None:
@@ -146,10 +146,7 @@ class Client:
         length = framing.receive_length(self._link, self._timeout, self._timeout)
         if length is None:
             raise EOFError("it closed the connection")
-        message = bytearray()
-        for chunk in framing.receive_chunks(self._link, length, self._timeout):
-            message += chunk
-        return message
+        return framing.receive(self._link, length, self._timeout)
 
 
 def _pair(config: Config) -> Table:

@@ -12,6 +12,7 @@ import numpy as np
 from ..model.errors import InputError, require
 from .arrays import PLAIN, Bulk, array_text
 from .fields import Table, json_number
+from .framing import Message
 
 MAX_NESTING = 32
 MAX_OUTLINE_BYTES = 4 << 20  # all but the bulk; a record's share is under a kilobyte
@@ -39,7 +40,7 @@ def encode(document: Table, array_encoding: str = PLAIN) -> Iterator[bytes]:
         yield following
 
 
-def decode(message: bytes | bytearray, charge: Callable[[int], None] = lambda count: None) -> Table:
+def decode(message: Message, charge: Callable[[int], None] = lambda count: None) -> Table:
     """The object in a message. Large values of `data` and `point_times` stay unread, as Bulk.
 
     `charge` is told the memory that parsing may take, beforehand.
@@ -52,8 +53,8 @@ def decode(message: bytes | bytearray, charge: Callable[[int], None] = lambda co
         bulks[name] = bulk
         pieces += [message[copied : bulk.start], f'"{name}"'.encode()]
         copied = bulk.end
+    charge(OBJECT_BYTES_PER_BYTE * (sum(map(len, pieces)) + len(message) - copied))
     outline = b"".join([*pieces, message[copied:]])
-    charge(OBJECT_BYTES_PER_BYTE * len(outline))
     try:
         document = json.loads(outline.decode("utf-8-sig"), parse_float=json_number)
     except RecursionError:
@@ -65,7 +66,7 @@ def decode(message: bytes | bytearray, charge: Callable[[int], None] = lambda co
     return document
 
 
-def _bulks(message: bytes | bytearray) -> Iterator[Bulk]:
+def _bulks(message: Message) -> Iterator[Bulk]:
     """Find the bulk by its ends alone, which is quick."""
     room, at, end_of_last = MAX_OUTLINE_BYTES, 0, 0
     while found := _BULK_FIELD.search(message, at, end_of_last + room):

@@ -1,16 +1,20 @@
 """Messages on a stream: a four-byte big-endian length, then that many bytes."""
 
+import mmap
 import socket
 import struct
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from ..model.errors import ServiceError
 
 DEFAULT_PORT = 5156
 MAX_LENGTH = 2**32 - 1
-CHUNK_BYTES = 1 << 18  # stays in the processor's cache between the socket and the message
+CHUNK_BYTES = 1 << 18
+FIRST_MAPPING_BYTES = 2 << 20  # one huge page
 SLOWEST_BYTES_PER_S = 50_000
+Message = bytes | mmap.mmap
 _LENGTH = struct.Struct(">I")
 
 
@@ -38,12 +42,52 @@ def receive_length(link: socket.socket, wait_s: float, stall_s: float) -> int | 
     start = link.recv(_LENGTH.size)
     if not start:
         return None
-    rest = b"".join(bytes(chunk) for chunk in receive_chunks(link, _LENGTH.size - len(start), stall_s))
-    return int(_LENGTH.unpack(start + rest)[0])
+    return int(_LENGTH.unpack(start + receive(link, _LENGTH.size - len(start), stall_s)[:])[0])
+
+
+def receive(
+    link: socket.socket, length: int, stall_s: float, charge: Callable[[int], None] = lambda count: None
+) -> Message:
+    """A message's body. Memory is taken, and `charge` told of it, as the bytes arrive: a mere claim costs nothing.
+
+    If there is no room, the rest is read and dropped before the error is raised, so the connection stays usable.
+    """
+    if length <= CHUNK_BYTES:
+        return b"".join(map(bytes, receive_chunks(link, length, stall_s)))
+    pace, received, message = Pace(link, stall_s), 0, None
+    try:
+        while received < length:
+            if message is None or received == len(message):
+                message = _grown(message, min(length, max(FIRST_MAPPING_BYTES, 4 * received)))
+            with memoryview(message)[received : received + FIRST_MAPPING_BYTES] as room:
+                count = pace.move(link.recv_into, room)
+            received += count
+            charge(count)
+    except (ServiceError, MemoryError):
+        message = None
+        for _ in receive_chunks(link, length - received, stall_s):
+            pass
+        raise
+    assert message is not None
+    return message
+
+
+def _grown(message: mmap.mmap | None, size: int) -> mmap.mmap:
+    """Mapped memory, which grows without a copy, fills several times faster in huge pages, and is given back whole."""
+    try:
+        if message is None:
+            message = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+            with suppress(OSError):  # a kernel without huge pages
+                message.madvise(mmap.MADV_HUGEPAGE)
+        else:
+            message.resize(size)
+    except OSError:
+        raise MemoryError from None
+    return message
 
 
 def receive_chunks(link: socket.socket, length: int, stall_s: float) -> Iterator[memoryview]:
-    """A message as it arrives, so that a mere claim of length costs nothing. Each chunk overwrites the last."""
+    """So many bytes, as they arrive. Each chunk overwrites the last."""
     pace, buffer = Pace(link, stall_s), memoryview(bytearray(min(length, CHUNK_BYTES)))
     while length:
         count = pace.move(link.recv_into, buffer[:length])

@@ -157,24 +157,13 @@ class Server(socketserver.ThreadingTCPServer):
         finally:
             call.request = {}
 
-    def _receive(self, call: Call, link: socket.socket, length: int) -> bytearray:
-        message, chunks = bytearray(), framing.receive_chunks(link, length, self._limits.stall_s)
+    def _receive(self, call: Call, link: socket.socket, length: int) -> framing.Message:
         try:
-            try:
-                for chunk in chunks:
-                    call.charge(len(chunk))
-                    message += chunk
-            except (ServiceError, MemoryError):
-                message.clear()
-                self._budget.release(call)
-                for _ in chunks:  # read on to the end, so that the connection stays usable
-                    pass
-                raise
+            return framing.receive(link, length, self._limits.stall_s, call.charge)
         except TimeoutError:
             raise _BrokenMessage("timeout", f"the message of {length:,} bytes stopped, or came too slowly") from None
         except (EOFError, OSError):
             raise _BrokenMessage("bad_request", f"the message ended before its length of {length:,} bytes") from None
-        return message
 
 
 class _BrokenMessage(Exception):
