@@ -13,7 +13,7 @@ SHARPNESS_WIDTH = 640
 CHANGED = 0.12  # a cell has changed if its log brightness, or log range, moves by this much
 DISTINCT = 0.02  # the share of changed cells that makes a new scene: a board that has moved covers more
 FULLY_DISTINCT = 0.5  # beyond this share, two scenes are simply unrelated
-FIXED_VIEW = 0.35  # where typical moments differ by less, the rig stands still and things move before it
+FIXED_VIEW = 0.6  # a board near a fixed camera changes up to about half of the view, and driving three quarters
 STEADY = 0.004  # the share of cells that may change from one message to the next while a board is held still
 UNSTEADY_WEIGHT = 0.05  # low enough to lose to a new still pose, high enough to beat a repeat
 

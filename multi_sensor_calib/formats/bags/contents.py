@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 
 from ...model.errors import InputError, require, within
-from ...model.pose import T_BODY_OPTICAL
 from ...model.rig import Camera, Lidar, Rig
 from ..documents import suggestion
-from ..frame_tree import VEHICLE_FRAME, Link, pose_from_quaternion, poses_from, vehicle_frame
+from ..frame_tree import VEHICLE_FRAME, Link
 from ..messages import decode_cloud, decode_image, frame_of, intrinsics_from_info, why_not_lidar
 from ..pairing import own_clock
 from ..rig_file import AnySensor
+from ..sensor_frames import links_of
+from ..sensor_frames import with_mounts as _with_mounts
+from ..sensor_frames import with_own_frames as _with_own_frames
 from ..streams import Contents, Data, Stream, stamp_name
-from ..topics import CLOUD_TYPES, IMAGE_TYPES, INFO_TYPE, discover, words_of
+from ..topics import CLOUD_TYPES, IMAGE_TYPES, INFO_TYPE, discover
 from .index import Index
 from .serialized import TF_TYPE
 
 _PACKET_TYPES = ("Packet", "VelodyneScan", "PandarScan", "rslidarScan", "UdpFrame")
 MAX_STATIC_MESSAGES = 200  # some recorders repeat /tf_static all through
-UPRIGHT = 0.7  # an optical frame whose z axis pointed up this much would be looking at the sky
 
 
 def read_bag(files: list[Path], described: Rig | None) -> Contents:
@@ -122,55 +123,12 @@ def _missing_kinds(index: Index, has_camera: bool, lidar_count: int) -> list[str
 
 
 def _links(index: Index) -> list[Link]:
-    links = {}
+    links: dict[str, Link] = {}
     for topic in (name for name, kind in index.types.items() if kind == TF_TYPE):
         for number in range(min(index.count(topic), MAX_STATIC_MESSAGES)):
             with suppress(InputError):  # they are only hints
-                for item in index.message(topic, number).transforms:
-                    shift, turn, child = item.transform.translation, item.transform.rotation, item.child_frame_id
-                    pose = pose_from_quaternion((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w), child)
-                    links[child.lstrip("/")] = Link(frame_of(item), child.lstrip("/"), pose)
+                links |= {link.child: link for link in links_of(index.message(topic, number))}
     return list(links.values())
-
-
-def _with_mounts(rig: Rig, links: list[Link], notes: list[str]) -> Rig:
-    """Mounts from the static transforms, for the sensors that they join to the root LiDAR."""
-    root = next(iter(rig.lidars.values()), None)
-    if root is None or not any(root.frame in link[:2] for link in links):
-        return rig
-    origin = vehicle_frame(links, root.frame)
-    poses = poses_from(links, origin)
-    if root.mount is not None:  # the user's vehicle frame holds
-        poses = {frame: root.mount @ pose for frame, pose in poses_from(links, root.frame).items()}
-    cameras, lidars = dict(rig.cameras), dict(rig.lidars)
-    for name, lidar in lidars.items():
-        if lidar.mount is None and lidar.frame in poses:
-            lidars[name] = replace(lidar, mount=poses[lidar.frame])
-    for name, camera in cameras.items():
-        if camera.mount is None and camera.frame in poses:
-            mount, frame = poses[camera.frame], camera.frame
-            if origin == VEHICLE_FRAME and mount[2, 2] > UPRIGHT and "optical" not in words_of(frame):
-                mount, frame = mount @ T_BODY_OPTICAL, f"{frame}_optical"
-                notes.append(f"{camera.frame} has z up, so it is no optical frame: the result is for {frame}")
-            cameras[name] = replace(camera, mount=mount, frame=frame)
-    return replace(rig, cameras=cameras, lidars=lidars)
-
-
-def _with_own_frames(rig: Rig, notes: list[str]) -> Rig:
-    """A frame has one pose. Drivers' defaults and stereo pairs give several sensors the same frame."""
-    taken: set[str] = set()
-
-    def own(name: str, sensor: AnySensor) -> AnySensor:
-        if sensor.frame and sensor.frame in taken:
-            notes.append(
-                f"{sensor.topic} shares the frame {sensor.frame} with another sensor: its result is for {name}"
-            )
-            return replace(sensor, frame="")
-        taken.add(sensor.frame)
-        return sensor
-
-    lidars = {name: own(name, lidar) for name, lidar in rig.lidars.items()}
-    return replace(rig, lidars=lidars, cameras={name: own(name, camera) for name, camera in rig.cameras.items()})
 
 
 def _stream(index: Index, topic: str, decode: Callable[[Any], Data]) -> Stream[Data]:

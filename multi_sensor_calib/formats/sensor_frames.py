@@ -1,0 +1,66 @@
+"""What TF says of a rig's sensors, in a bag or on a running system."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ..model.errors import InputError
+from ..model.pose import T_BODY_OPTICAL
+from ..model.rig import Rig
+from .frame_tree import VEHICLE_FRAME, Link, pose_from_quaternion, poses_from, vehicle_frame
+from .messages import frame_of
+from .rig_file import AnySensor
+from .topics import words_of
+
+UPRIGHT = 0.7  # an optical frame whose z axis pointed up this much would be looking at the sky
+
+
+def links_of(message: Any) -> list[Link]:
+    """The valid transforms of a `TFMessage`."""
+    links = []
+    for item in message.transforms:
+        shift, turn, child = item.transform.translation, item.transform.rotation, item.child_frame_id.lstrip("/")
+        with suppress(InputError):
+            pose = pose_from_quaternion((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w), child)
+            links.append(Link(frame_of(item), child, pose))
+    return links
+
+
+def with_mounts(rig: Rig, links: list[Link], notes: list[str]) -> Rig:
+    """Mounts from the static transforms, for the sensors that they join to the root LiDAR."""
+    root = next(iter(rig.lidars.values()), None)
+    if root is None or not any(root.frame in link[:2] for link in links):
+        return rig
+    origin = vehicle_frame(links, root.frame)
+    poses = poses_from(links, origin)
+    if root.mount is not None:  # the user's vehicle frame holds
+        poses = {frame: root.mount @ pose for frame, pose in poses_from(links, root.frame).items()}
+    cameras, lidars = dict(rig.cameras), dict(rig.lidars)
+    for name, lidar in lidars.items():
+        if lidar.mount is None and lidar.frame in poses:
+            lidars[name] = replace(lidar, mount=poses[lidar.frame])
+    for name, camera in cameras.items():
+        if camera.mount is None and camera.frame in poses:
+            mount, frame = poses[camera.frame], camera.frame
+            if origin == VEHICLE_FRAME and mount[2, 2] > UPRIGHT and "optical" not in words_of(frame):
+                mount, frame = mount @ T_BODY_OPTICAL, f"{frame}_optical"
+                notes.append(f"{camera.frame} has z up, so it is no optical frame: the result is for {frame}")
+            cameras[name] = replace(camera, mount=mount, frame=frame)
+    return replace(rig, cameras=cameras, lidars=lidars)
+
+
+def with_own_frames(rig: Rig, notes: list[str]) -> Rig:
+    """A frame has one pose. Drivers' defaults and stereo pairs give several sensors the same frame."""
+    taken: set[str] = set()
+
+    def own(name: str, sensor: AnySensor) -> AnySensor:
+        if sensor.frame and sensor.frame in taken:
+            notes.append(
+                f"{sensor.topic} shares the frame {sensor.frame} with another sensor: its result is for {name}"
+            )
+            return replace(sensor, frame="")
+        taken.add(sensor.frame)
+        return sensor
+
+    lidars = {name: own(name, lidar) for name, lidar in rig.lidars.items()}
+    return replace(rig, lidars=lidars, cameras={name: own(name, camera) for name, camera in rig.cameras.items()})
