@@ -4,22 +4,47 @@ import argparse
 import resource
 import socket
 import struct
+import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from wire_system import Running, running
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
-# isort: split
-from raw_wire import ask, code, connect, framed, mutations, reply, small_requests
+from raw_wire import ask, code, connect, framed, is_open, mutations, reply, small_requests
+from ros_system import System
+from timing.cost import megabytes
+from timing.workloads import simulated, with_resolution
 
 CLIENTS = 50
 MESSAGE_MIB, BUFFERED_MIB = 128, 256
 CAP_MIB = 4 * BUFFERED_MIB  # of resident memory beyond the idle bridge's, as the docs tell users to allow
 STACK_MIB = 8  # a thread's stack counts against RLIMIT_DATA, though it is hardly used
+
+
+class Running(NamedTuple):
+    ros: System
+    port: int
+    pid: int
+
+
+@contextmanager
+def running() -> Iterator[Running]:
+    with tempfile.TemporaryDirectory() as scratch, closing(System(scratch)) as ros:
+        capture, port = simulated(ros.folder, with_resolution((320, 240)), 1).capture, ros.free_port()
+        ros.start("cfsu", store=ros.folder / "store", input=capture)
+        ros.start("sdau", input=capture)
+        ros.start("jcu")
+        limits = {"max_message_mib": MESSAGE_MIB, "max_buffered_mib": BUFFERED_MIB, "stall_timeout": 10.0}
+        bridge = ros.start("bridge", port=port, **limits)
+        ros.until(lambda: is_open(port), 600)
+        yield Running(ros, port, bridge.pid)
+        assert bridge.poll() is None and "Traceback" not in ros.log(bridge), ros.log(bridge)
 
 
 @contextmanager
@@ -38,7 +63,8 @@ def watched(system: Running, label: str) -> Iterator[Counter[str]]:
             time.sleep(0.1)
         return slowest
 
-    system.forget_peak()
+    process = Path(f"/proc/{system.pid}")
+    (process / "clear_refs").write_text("5")  # forget the earlier peak
     with connect(system.port) as link, ThreadPoolExecutor(1) as pool:
         slowest = pool.submit(sound_client, link)
         try:
@@ -46,10 +72,12 @@ def watched(system: Running, label: str) -> Iterator[Counter[str]]:
         finally:
             finished = True
     time.sleep(1)
-    descriptors = len(list(Path(f"/proc/{system.bridge.pid}/fd").iterdir()))
+    threads, descriptors = (len(list((process / folder).iterdir())) for folder in ("task", "fd"))
     print(
-        f"{label}: {dict(counts)}; others waited at most {slowest.result():.2f} s; peak {system.status('VmHWM') >> 10} "
-        f"MiB, then {system.status('VmRSS') >> 10} MiB, {system.status('Threads')} threads, {descriptors} descriptors"
+        f"{label}: {dict(counts)}\n  others waited at most {slowest.result():.2f} s; "
+        f"peak {megabytes(system.pid, 'VmHWM'):.0f} MB, then {megabytes(system.pid):.0f} MB "
+        f"({megabytes(system.pid, 'RssAnon'):.0f} its own), {threads} threads, {descriptors} descriptors",
+        flush=True,
     )
     assert not counts["internal"], system.ros.logs()
 
@@ -95,16 +123,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=10_000)
     count = parser.parse_args().messages
-    limits = {"max_message_mib": MESSAGE_MIB, "max_buffered_mib": BUFFERED_MIB, "stall_timeout": 10.0}
-    with running(1, (320, 240), **limits) as system:
-        cap = (system.status("VmData") << 10) + ((CAP_MIB + 256 * STACK_MIB) << 20)
-        resource.prlimit(system.bridge.pid, resource.RLIMIT_DATA, (cap, cap))
-        idle_mib = system.status("VmRSS") >> 10
-        print(f"idle: {idle_mib} MiB; buffers limited to {BUFFERED_MIB} MiB, and the data segment to {cap >> 20} MiB")
+    with running() as system:
+        cap = int(megabytes(system.pid, "VmData") * 1e6) + ((CAP_MIB + 256 * STACK_MIB) << 20)
+        resource.prlimit(system.pid, resource.RLIMIT_DATA, (cap, cap))
+        print(f"idle: {megabytes(system.pid):.0f} MB; buffers: {BUFFERED_MIB} MiB; data capped at {cap >> 20} MiB")
         for quarter in range(4):
             mutated(system, count // 4, seed=quarter * CLIENTS)
         past_the_limits(system)
-        assert system.bridge.poll() is None and "Traceback" not in system.ros.log(system.bridge)
 
 
 if __name__ == "__main__":

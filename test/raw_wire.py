@@ -4,6 +4,7 @@ import json
 import random
 import socket
 import struct
+from contextlib import suppress
 
 ODD_VALUES = [None, True, 0, -1, 2**64, 1e308, float("nan"), "", "../x", "\0", "\ud800", "中", "A" * 2000, [], {}, [[]]]
 ODD_BYTES = [
@@ -30,8 +31,14 @@ def framed(body):
     return struct.pack(">I", len(body)) + body
 
 
-def connect(port, **options):
-    return socket.create_connection(("127.0.0.1", port), timeout=120, **options)
+def connect(port):
+    return socket.create_connection(("127.0.0.1", port), timeout=120)
+
+
+def is_open(port):
+    with suppress(ConnectionRefusedError), connect(port):
+        return True
+    return False
 
 
 def reply(link):

@@ -65,6 +65,8 @@ class Units:
         while not wait([outcome], POLL_S).done:
             if abandoned():
                 gone.set()
+        for records in (goal.camera, goal.lidar, goal.child_lidar, goal.frames):
+            records.clear()  # an error's traceback would hold them until Python next looks for cycles
         return list(outcome.result().results)
 
     def _call(self, name: str, timeout: float, fields: dict[str, Any]) -> Any:

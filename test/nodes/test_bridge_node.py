@@ -3,13 +3,12 @@ import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from raw_wire import ask, code, connect, framed, mutations, reply, small_requests
+from raw_wire import ask, code, connect, framed, is_open, mutations, reply, small_requests
 
 from multi_sensor_calib.formats.capture import write_capture
 from multi_sensor_calib.formats.recording import open_recording
@@ -23,12 +22,6 @@ from multi_sensor_calib.wire.client import Client
 
 FRAMES = 4
 IDS = {"cam_id": "front", "lidar_id": "top"}
-
-
-def is_open(port):
-    with suppress(ConnectionRefusedError), connect(port):
-        return True
-    return False
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +123,9 @@ def test_bad_requests_are_refused_by_name(system):
 def test_mutated_messages_beside_fifty_clients(system):
     def client(seed):
         with connect(system.port) as link:
-            link.sendall(b"".join(map(framed, mutations(small_requests(), 6, seed))) + framed({"op": "get_config"}))
+            link.sendall(
+                b"".join(map(framed, is_open, mutations(small_requests(), 6, seed))) + framed({"op": "get_config"})
+            )
             link.shutdown(socket.SHUT_WR)
             return [reply(link) for _ in range(7)]
 
