@@ -7,7 +7,7 @@ import numpy as np
 
 from ...model.data import Scan
 from ...model.pose import frame_about, rigid
-from .ground import LOWEST_SCANNER_M, ground_of, largest_planes, likely_ups
+from .ground import ON_GROUND_M, ground_of, largest_planes, likely_ups
 from .rings import SHARP_RINGS, fit_rings
 from .viewpoint import clearest_view
 
@@ -53,12 +53,13 @@ def locate_scanner(scans: Sequence[Scan]) -> Scanner | None:
     nearest = min(OWN_VEHICLE_M, OWN_VEHICLE_SHARE * float(np.median(ranges)))
     points = points[ranges > nearest]
     planes = largest_planes(points)
-    position, axis, sharpness = np.zeros(3), np.zeros(3), 0.0
-    if abs(ground_of(planes).offset) > LOWEST_SCANNER_M:  # seen from on it, the ground itself is one sharp ring
+    ground = ground_of(planes)
+    position, axis, sharpness = np.zeros(3), ground.normal, 0.0
+    if abs(ground.offset) > ON_GROUND_M:  # seen from on it, the ground itself is one sharp ring
         position, axis, sharpness = fit_rings(points, position)
     if sharpness < SHARP_RINGS:
         fullest = scans[int(np.argmax([len(sample) for sample in samples]))]
-        viewpoint, up = clearest_view(fullest.points[sample_returns(fullest, VIEWPOINT_POINTS), :3], ground_of(planes))
+        viewpoint, up = clearest_view(fullest.points[sample_returns(fullest, VIEWPOINT_POINTS), :3], ground)
         if viewpoint.any():
             position, axis, sharpness = fit_rings(points, viewpoint, up)
         if sharpness < SHARP_RINGS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 THICKNESS_M = 0.08  # a road's camber and a scanner's noise
-LOWEST_SCANNER_M = 0.3  # an origin nearer than this to the ground is a vehicle's, not a scanner's
+ON_GROUND_M = 0.15  # an origin nearer than this to the ground is a vehicle's, not a scanner's
 TRIALS = 200
 MOST_PLANES = 4
 VOXELS_PER_SPREAD = 25  # thinning to voxels weighs a plane by its area, not by how near it is
@@ -47,8 +47,13 @@ def largest_planes(points: np.ndarray) -> list[Plane]:
 
 
 def ground_of(planes: list[Plane]) -> Plane:
-    """The likeliest ground while nothing is known of the scanner: large, and best across the cloud's z axis."""
-    return max(planes, key=lambda plane: plane.share * (1 + 3 * plane.normal[2] ** 4))
+    """The likeliest ground while nothing is known of the scanner: large, across the cloud's z axis, or at its origin."""
+
+    def likelihood(plane: Plane) -> float:
+        level = plane.normal[2] ** 4
+        return plane.share * (1 + level * (12 if abs(plane.offset) < ON_GROUND_M else 3))
+
+    return max(planes, key=likelihood)
 
 
 def likely_ups(planes: list[Plane], position: np.ndarray, axis: np.ndarray) -> tuple[np.ndarray, ...]:

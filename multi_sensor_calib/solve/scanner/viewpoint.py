@@ -8,12 +8,15 @@ import numpy as np
 from ...model.pose import frame_about
 from ..compiled import kernel
 from .ascent import ascend
-from .ground import LOWEST_SCANNER_M, Plane
+from .ground import ON_GROUND_M, Plane
 
+AXLE_HEIGHT_M = 0.5  # an origin up to here may be a vehicle's, on its axle
+STANDING_M = 0.3
 USUAL_HEIGHT_M = 1.8
 HEIGHTS_M = np.arange(0.1, 3.6, 0.1)
 KNEE_STEPS = 4
-ORIGIN_SLACK = 1.25  # the origin stands unless another place hides clearly less
+ORIGIN_SLACK = 1.5  # the origin stands unless another place hides clearly less
+FARTHEST_M = 3.0
 CELL = 0.008  # radians
 HIDDEN_RATIO = 1.15
 _SIDEWAYS = np.array([(x, y, 0) for x, y in product((0, 1, -1), repeat=2) if x or y])
@@ -22,8 +25,10 @@ _SIDEWAYS = np.array([(x, y, 0) for x, y in product((0, 1, -1), repeat=2) if x o
 def clearest_view(points: np.ndarray, ground: Plane) -> tuple[np.ndarray, np.ndarray]:
     """The scanner's position, and the ground's normal."""
     heights = points @ ground.normal - ground.offset
-    raised = abs(ground.offset) > LOWEST_SCANNER_M
-    ground = ground.facing(np.zeros(3) if raised else points[np.abs(heights) > LOWEST_SCANNER_M].sum(0))
+    raised = abs(ground.offset) > ON_GROUND_M
+    ground = ground.facing(np.zeros(3) if raised else points[np.abs(heights) > STANDING_M].sum(0))
+    if abs(ground.offset) > AXLE_HEIGHT_M:
+        return np.zeros(3), ground.normal
     frame = frame_about(ground.normal)
     columns = np.ascontiguousarray((points @ frame - [0, 0, ground.offset]).T, np.float32)
     hidden = partial(_hidden_share, columns)
@@ -31,18 +36,18 @@ def clearest_view(points: np.ndarray, ground: Plane) -> tuple[np.ndarray, np.nda
 
     def slide(place: np.ndarray, steps: tuple[float, ...]) -> np.ndarray:
         for step in steps:
-            place = ascend(lambda places: -hidden(places), place, step * _SIDEWAYS)[0]
+            place = ascend(lambda places: -hidden(places) - (np.hypot(*places.T[:2]) > FARTHEST_M), place, step * _SIDEWAYS)[0]
         return place
 
-    place = slide(origin if raised else np.array([0, 0, USUAL_HEIGHT_M]), (0.6, 0.2))
-    if raised and np.divide(*hidden(np.array([origin, place]))) < ORIGIN_SLACK:
-        return np.zeros(3), ground.normal
+    place = slide(np.array([0, 0, USUAL_HEIGHT_M]), (0.6, 0.2))
     # From too low, things hide what is behind them; from too high, they only leave gaps. The scanner is at the knee.
-    heights = HEIGHTS_M + max(0, origin[2] - USUAL_HEIGHT_M)
-    curve = np.log(hidden(np.array([[*place[:2], height] for height in heights])))
+    curve = np.log(hidden(np.array([[*place[:2], height] for height in HEIGHTS_M])))
     bend = curve[: -2 * KNEE_STEPS] + curve[2 * KNEE_STEPS :] - 2 * curve[KNEE_STEPS:-KNEE_STEPS]
-    place[2] = heights[KNEE_STEPS + bend.argmax()]
-    return frame @ (slide(place, (0.1, 0.04)) - origin), ground.normal
+    place[2] = HEIGHTS_M[KNEE_STEPS + bend.argmax()]
+    place = slide(place, (0.1, 0.04))
+    if raised and np.divide(*hidden(np.array([origin, place]))) < ORIGIN_SLACK:
+        place = origin
+    return frame @ (place - origin), ground.normal
 
 
 @kernel
@@ -61,7 +66,7 @@ def _hidden_share(columns: np.ndarray, places: np.ndarray) -> np.ndarray:
             column = np.int32((3 + (turn if b > 0 else -turn)) / CELL)
             cells[i] = np.int32((1 + c / ranges[i]) / CELL) * width + column
         for i in range(len(x)):
-            if z[i] > LOWEST_SCANNER_M:
+            if z[i] > STANDING_M:
                 nearest[cells[i]] = min(nearest[cells[i]], ranges[i])
         count = 1
         for i in range(len(x)):

@@ -1,35 +1,54 @@
 """Calibration from ordinary scenes, with no target and no guess: see docs/method.md."""
 
 from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
 
 from ...model.data import Frame
 from ...model.rig import Rig
 from ..estimate import Estimate, Progress, silent
-from .camera import calibrate_camera
+from .camera import CameraTask
+from .canvas import image_rays
 from .reading import Reader
+from .samples import Cone
+from .warm_up import warm_up
+
+__all__ = ["calibrate_cameras", "warm_up"]
+
+HINT_MARGIN = np.radians(6)
+READING_SHARE = 0.3
 
 
 def calibrate_cameras(
     rig: Rig, lidar_id: str, camera_ids: Sequence[str], frames: Sequence[Frame], progress: Progress = silent
 ) -> dict[str, Estimate]:
-    """Each camera's pose in that LiDAR's frame. The scans' features are found once, for all of them."""
-    reader = Reader(rig, lidar_id, camera_ids, frames, lambda share: progress(f"reading {lidar_id}", 0.3 * share))
-    estimates = {}
-    for number, camera_id in enumerate(camera_ids):
-        share = 0.3 + 0.7 * number / len(camera_ids)
+    """Each camera's pose in that LiDAR's frame. The scans' features are found once, for all of them.
 
-        def announce(stage: str, camera_id: str = camera_id, share: float = share) -> None:
-            progress(f"{camera_id}: {stage}", share)
+    If all have hints, only the part of each scan that they look at is read, until one turns out to be elsewhere.
+    """
+    estimates: dict[str, Estimate] = {}
 
-        announce("reading images")
-        pairing = reader.pairing(camera_id)
-        if isinstance(pairing, str):
-            estimates[camera_id] = Estimate("scene", objection=pairing, final=True)
-            continue
-        hint = rig.hint(lidar_id, rig.cameras[camera_id])
-        estimates[camera_id] = calibrate_camera(pairing, hint, rig.settings.sync_tolerance, announce)
-    return estimates
+    def reading(share: float) -> None:
+        progress(f"{lidar_id}: reading scans", max(READING_SHARE * share, len(estimates) / len(camera_ids)))
 
+    def announce(camera_id: str, stage: str) -> None:
+        progress(f"{camera_id}: {stage}", READING_SHARE + (1 - READING_SHARE) * len(estimates) / len(camera_ids))
 
-def warm_up() -> None:
-    pass
+    tasks, cones = [], []
+    for camera_id in camera_ids:
+        camera = rig.cameras[camera_id]
+        hint = rig.hint(lidar_id, camera)
+        tasks.append(CameraTask(camera_id, hint, rig.settings, partial(announce, camera_id)))
+        if hint is not None and camera.intrinsics is not None:
+            cones.append(Cone(hint, np.arccos(image_rays(camera.intrinsics)[:, 2].min()) + HINT_MARGIN))
+    if cones and len(cones) == len(tasks):
+        reader = Reader(rig, lidar_id, camera_ids, frames, cones, reading)
+        for task in tasks:
+            if estimate := task.at_hint(reader):
+                estimates[task.camera_id] = estimate
+    if lost := [task for task in tasks if task.camera_id not in estimates]:
+        reader = Reader(rig, lidar_id, [task.camera_id for task in lost], frames, (), reading)
+        for task in lost:
+            estimates[task.camera_id] = task.anywhere(reader)
+    return {camera_id: estimates[camera_id] for camera_id in camera_ids}

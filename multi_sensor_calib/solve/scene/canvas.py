@@ -9,22 +9,30 @@ import cv2
 import numpy as np
 
 from ...model.lens import Intrinsics
+from ...model.pose import inverse
 
 MAP_STRIDE = 8  # a lens is smooth, so it is evaluated at every eighth pixel and interpolated
 OUTLINE_SAMPLES = 48
 ALIGN = 16
 
 
-def to_plane(points: np.ndarray) -> np.ndarray:
-    """Plane coordinates (..., 2) of points (..., 3) of the optical frame; near the axis they are radians."""
-    x, y, z = np.moveaxis(points, -1, 0)
-    scale = 2 / (np.sqrt(x * x + y * y + z * z) + z + 1e-6)
-    return np.stack([x * scale, y * scale], -1)
+def camera_points(points: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """Points (N, 3) of the cloud as float32 (3, N) in the frame of a camera at this pose."""
+    back = inverse(pose).astype(np.float32)
+    return back[:3, :3] @ points.T + back[:3, 3:]
 
 
 def to_rays(plane: np.ndarray) -> np.ndarray:
+    """Unit rays (..., 3) of plane coordinates (..., 2), which near the axis are radians."""
     quarter = (plane**2).sum(-1, keepdims=True) / 4
     return np.concatenate([plane, 1 - quarter], -1) / (1 + quarter)
+
+
+def image_rays(lens: Intrinsics) -> np.ndarray:
+    """The optical axis, and rays (N, 3) spread over the whole image."""
+    axes = (np.linspace(0, side - 1, OUTLINE_SAMPLES) for side in lens.resolution)
+    rays = lens.unproject(np.stack(np.meshgrid(*axes), -1).reshape(-1, 2))
+    return np.vstack([[0, 0, 1], rays[np.isfinite(rays).all(1)]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +46,7 @@ class Canvas:
     @staticmethod
     def around(lens: Intrinsics, pitch: float) -> "Canvas":
         """The canvas that holds the whole image. Its sides can be halved four times."""
-        axes = (np.linspace(0, side - 1, OUTLINE_SAMPLES) for side in lens.resolution)
-        plane = to_plane(lens.unproject(np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)))
-        plane = np.vstack([plane[np.isfinite(plane).all(1)], np.zeros(2)])
+        plane = Canvas(np.full(2, -0.5), 1, (0, 0)).pixels(image_rays(lens))
         width, height = ALIGN * ((np.ptp(plane, axis=0) / pitch + MAP_STRIDE) // ALIGN + 1).astype(int)
         return Canvas(plane.min(0) - MAP_STRIDE * pitch / 2, pitch, (int(width), int(height)))
 
@@ -53,7 +59,10 @@ class Canvas:
         return -self.corner / self.pitch - 0.5
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
-        return to_plane(points) / self.pitch + self.centre
+        """Of points (..., 3) of the optical frame, in their type."""
+        x, y, z = np.moveaxis(points, -1, 0)
+        scale, (u, v) = float(2 / self.pitch) / (np.sqrt(x * x + y * y + z * z) + z + 1e-6), self.centre.tolist()
+        return np.moveaxis(np.stack([x * scale + u, y * scale + v]), 0, -1)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         return to_rays((pixels - self.centre) * self.pitch)

@@ -12,7 +12,9 @@ PEAK_WIDTH_PX = 1.5
 LONGEST_STEP_PX = 1.2
 SHORTEST_STEP_PX = 0.04
 METRIC_FLOOR = (0.01, 0.01, 0.01, 1e-4, 1e-4, 1e-4)  # keeps a step finite along an axis that moves no edge
-POWER_FLOOR = 0.02  # of all edges' power: a sliver of overlap must not score well by luck
+POWER_FLOOR = 0.03  # of all edges' power: a sliver of overlap must not score well by luck
+# Edges in one patch meet the same edge of the image. Patches lie along their direction's edges: their widths, and area.
+PATCH_WIDTHS, PATCH_AREA = (3, 7, 16, 7), 48
 
 
 @kernel
@@ -25,24 +27,30 @@ def _direction(x: float, y: float) -> int:
 
 
 @kernel
-def look_up(maps: np.ndarray, planes: np.ndarray, pixels: np.ndarray, count: int, out: np.ndarray) -> None:
-    """Fill out (3, N) with each map's value and slopes at pixels (2, N). `planes` are offsets into the flat maps."""
-    flat, (height, width) = maps.reshape(-1), maps.shape[1:3]
-    right, down, scale = np.uint64(DIRECTIONS), np.uint64(DIRECTIONS * width), np.float32(1 / UNIT)
-    for i in range(count):
-        u, v = pixels[0, i], pixels[1, i]
-        if not (0 <= u < width - 1 and 0 <= v < height - 1):
-            out[0, i] = out[1, i] = out[2, i] = 0
-            continue
-        column, row = np.int32(u), np.int32(v)
-        at = np.uint64(planes[i] + (row * width + column) * DIRECTIONS)
-        u, v = u - np.float32(column), v - np.float32(row)
-        a, b = np.float32(flat[at]), np.float32(flat[at + right])
-        c, d = np.float32(flat[at + down]), np.float32(flat[at + down + right])
-        top, bottom = a + (b - a) * u, c + (d - c) * u
-        out[0, i] = (top + (bottom - top) * v - np.float32(ZERO)) * scale
-        out[1, i] = (b - a + (d - c - b + a) * v) * scale
-        out[2, i] = (bottom - top) * scale
+def _interpolate(flat: np.ndarray, width: int, height: int, plane: int, u: float, v: float) -> tuple[float, float, float]:
+    """A map's value and slopes at a pixel. `plane` is the offset of its first value in the flat maps."""
+    f = np.float32
+    if not (f(0) <= u < f(width - 1) and f(0) <= v < f(height - 1)):
+        return f(0), f(0), f(0)
+    column, row, right, down = np.int32(u), np.int32(v), np.uint64(DIRECTIONS), np.uint64(DIRECTIONS * width)
+    at, u, v = np.uint64(plane + (row * width + column) * DIRECTIONS), u - f(column), v - f(row)
+    a, b, c, d = f(flat[at]), f(flat[at + right]), f(flat[at + down]), f(flat[at + down + right])
+    top, bottom, unit = a + (b - a) * u, c + (d - c) * u, f(1 / UNIT)
+    return (top + (bottom - top) * v - f(ZERO)) * unit, (b - a + (d - c - b + a) * v) * unit, (bottom - top) * unit
+
+
+@kernel
+def look_up(
+    maps: np.ndarray, shrink: float, which: np.ndarray, planes: np.ndarray, weights: np.ndarray, pixels: np.ndarray, out: np.ndarray
+) -> None:
+    """Add to out (3, N) the weighted value and slopes of some edges, whose pixels (2, N) are of a finer canvas."""
+    flat, (height, width), scale, shift = maps.reshape(-1), maps.shape[1:3], np.float32(shrink), np.float32(shrink / 2 - 0.5)
+    for n in range(len(which)):
+        i = np.uint64(which[n])
+        value, du, dv = _interpolate(flat, width, height, planes[n], pixels[0, i] * scale + shift, pixels[1, i] * scale + shift)
+        out[0, i] += weights[n] * value
+        out[1, i] += weights[n] * scale * du
+        out[2, i] += weights[n] * scale * dv
 
 
 @kernel
@@ -56,6 +64,7 @@ def climb(
     seen, planes = np.empty((4, len(frames)), np.float32), np.empty(len(frames), np.int64)
     pixels, looked = np.empty((2, len(frames)), np.float32), np.empty((3, len(frames)), np.float32)
     scores, gradient, trial_gradient, step = np.zeros(len(poses)), np.zeros(6), np.zeros(6), np.zeros(6)
+    patches = np.zeros(maps.size // PATCH_AREA + maps.shape[2] * DIRECTIONS, np.float32)
     metric, inverse = np.empty((6, 6)), np.empty((6, 6))
     for k in range(len(poses)):
         count, power = _gather(edges, frames, maps, canvas, poses[k], seen, planes, metric)
@@ -84,7 +93,7 @@ def climb(
             if length * size < SHORTEST_STEP_PX:
                 break
         _apply(poses[k], change)
-        scores[k] = best / np.sqrt(power)
+        scores[k] = best / np.sqrt(_crowded_power(seen, planes, count, maps, pixels, patches) + power)
     return scores
 
 
@@ -167,7 +176,9 @@ def _score(
         x, y, z, distance = moved(i)
         scale = zoom / (distance + z)
         pixels[0, i], pixels[1, i] = u0 + scale * x, v0 + scale * y
-    look_up(maps, planes, pixels, count, looked)
+    flat, (height, width) = maps.reshape(-1), maps.shape[1:3]
+    for i in range(count):
+        looked[0, i], looked[1, i], looked[2, i] = _interpolate(flat, width, height, planes[i], pixels[0, i], pixels[1, i])
     total = rx = ry = rz = tx = ty = tz = f(0)
     for i in range(count):
         x, y, z, distance = moved(i)
@@ -180,6 +191,28 @@ def _score(
         tx, ty, tz = tx + gx, ty + gy, tz + gz
     gradient[0], gradient[1], gradient[2], gradient[3], gradient[4], gradient[5] = rx, ry, rz, tx, ty, tz
     return total
+
+
+@kernel
+def _crowded_power(
+    seen: np.ndarray, planes: np.ndarray, count: int, maps: np.ndarray, pixels: np.ndarray, patches: np.ndarray
+) -> float:
+    """What edges that fall together add to a wrong pose's variance. It uses up `planes`, and leaves `patches` zero."""
+    height, width = maps.shape[1:3]
+    power = 0.0
+    for i in range(count):
+        u, v, direction = pixels[0, i], pixels[1, i], planes[i] % DIRECTIONS
+        if not (0 <= u < width - 1 and 0 <= v < height - 1):
+            planes[i] = 0
+            continue
+        wide = PATCH_WIDTHS[direction]
+        patch = planes[i] // (DIRECTIONS * PATCH_AREA) + int(v * wide / PATCH_AREA) * int(width / wide) + int(u / wide)
+        planes[i] = min(patch * DIRECTIONS + direction, len(patches) - 1)
+        power += 2 * seen[3, i] * patches[planes[i]]
+        patches[planes[i]] += seen[3, i]
+    for i in range(count):
+        patches[planes[i]] = 0
+    return power
 
 
 @kernel

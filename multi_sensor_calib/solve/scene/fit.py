@@ -10,22 +10,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...model.pose import frame_about, inverse, transform
-from ..motion.sweep import SWEEP_S, point_velocities
+from ..motion.sweep import point_velocities
 from .lens_errors import lens_flows
-from .match import View
 from .pairing import Candidate, Pairing
+from .view import View
 
 POSE = slice(0, 6)
 FOCAL, ASPECT, DISTORTION = 6, 7, 8  # shares, as in `lens_flows`
-SWELLING = slice(9, 11)  # radians by which the beam's width fattens near things, and bright ones
-OFFSET, PERIOD = 11, 12  # seconds added to the clock offset; the share by which the sweep's period is longer
-SHARED = 13
+SWELLING = slice(9, 13)  # radians by which the beam's width fattens near or bright things, by kind of edge
+OFFSET, PERIOD = 13, 14  # seconds added to the clock offset; the share by which the sweep's period is longer
+SHARED = 15
 CURVATURE_STEP_PX = 0.75
 # Where the score is flatter than this share of its usual curvature, or convex, we take it to be this flat.
 FLATTEST = 0.1
 LONGEST_STEP_PX, SETTLED_PX = 1.0, 0.03
-MOST_STEPS = 8
+MOST_STEPS = 12
+STEP_LENGTHS = (1.6, 0.8, 0.25)  # the first is bold, since the curvature is taken on ground that is locally steep
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,8 @@ class Local:
     gradient: np.ndarray
     curvature: np.ndarray
     noise: np.ndarray
+    score: float
+    scale: float  # the log-likelihood over the score
 
     def posterior(self, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Under a prior of zero mean and this covariance: the mean, the covariance and the log-evidence."""
@@ -45,33 +47,36 @@ class Local:
         covariance = spread @ self.noise @ spread.T + inverse_system @ prior @ inverse_system.T
         return spread @ pull, covariance, float(pull @ spread @ pull - np.linalg.slogdet(system)[1]) / 2
 
+    def evidence(self, prior: np.ndarray, scale: float) -> float:
+        """Laplace's log-evidence for a prior under which `at` is the most probable; fits that are compared share a scale."""
+        spread = np.linalg.slogdet(np.eye(len(prior)) + prior @ self.curvature * scale / self.scale)[1]
+        return float(scale * self.score - (self.at @ np.linalg.solve(prior, self.at) + spread) / 2)
+
 
 class Fit:
     """The linear model around one candidate, at one level."""
 
-    def __init__(self, pairing: Pairing, candidate: Candidate, level: int) -> None:
-        self.view = pairing.match(level, candidate.timing).view(candidate.pose)
+    def __init__(self, pairing: Pairing, candidate: Candidate, level: int, levels: int) -> None:
+        self.view = View(pairing.match(level, candidate.timing), candidate.pose, levels)
         self.size = SHARED + 2 * pairing.frame_count
         self._flows = _flows(pairing, candidate, self.view)
-        self._start = np.ascontiguousarray(self.view.pixels.T, np.float32)
+        self._start = self.view.pixels
         bounds = np.searchsorted(self.view.samples.frames, np.arange(pairing.frame_count + 1))
         self._frames = [
             (slice(first, last), np.r_[:SHARED, SHARED + 2 * frame, SHARED + 2 * frame + 1])
             for frame, (first, last) in enumerate(pairwise(bounds))
         ]
 
-    def solve(self, prior: np.ndarray, start: np.ndarray) -> Local:
-        """Climb from `start` to the most probable unknowns, by Newton's method."""
-        local = self.local(start)
-        precision, at = np.linalg.inv(prior), start
+    def solve(self, prior: np.ndarray, local: Local) -> Local:
+        """Climb from where `local` was taken to the most probable unknowns, by Newton's method."""
+        precision, at, scale = np.linalg.inv(prior), local.at, local.scale
         gradient, score = self._gradient(at)
-        scale = self._scale
         for _ in range(MOST_STEPS):
             step = np.linalg.solve(local.curvature + precision, scale * gradient - precision @ at)
             size = np.sqrt(step @ self._metric @ step)
             if size < SETTLED_PX:
                 break
-            for length in min(1, LONGEST_STEP_PX / size) * np.array([1, 0.3]):
+            for length in min(1, LONGEST_STEP_PX / size) * np.array(STEP_LENGTHS):
                 trial = at + length * step
                 trial_gradient, trial_score = self._gradient(trial)
                 if 2 * scale * (trial_score - score) > trial @ precision @ trial - at @ precision @ at:
@@ -79,20 +84,21 @@ class Fit:
                     break
             else:
                 break
-        return local if at is start else self.local(at)
+        return local if at is local.at else self.local(at)
 
     def local(self, at: np.ndarray) -> Local:
-        pixels, reach = self._pixels(at), np.float32(CURVATURE_STEP_PX) * np.eye(2, dtype=np.float32)[:, :, None]
-        sides = np.array([[self.view.scores(pixels + sign * axis)[1:] for sign in (-1, 1)] for axis in reach])
-        bends = (sides[:, 0] - sides[:, 1]) / np.float32(2 * CURVATURE_STEP_PX)
+        pixels, reach = self._pixels(at), CURVATURE_STEP_PX * np.exp2(self.view.blurs)
+        moves = np.eye(2, dtype=np.float32)[:, :, None] * reach
+        bends = np.array([self.view.scores(pixels - move)[1:] - self.view.scores(pixels + move)[1:] for move in moves])
+        bends /= 2 * reach
         curvature = self._floored(self._quadratic(bends))
-        slopes = self.view.scores(pixels)[1:]
-        pulls = self._flows[0] * slopes[0] + self._flows[1] * slopes[1]
+        scores = self.view.scores(pixels)
+        pulls = self._flows[0] * scores[1] + self._flows[1] * scores[2]
         gradient, noise = self._clustered(pulls)
         # The score is no log-likelihood, but this multiple of it has a curvature that equals its gradient's variance.
         tight = curvature[POSE, POSE] + 1e-9 * np.eye(6)
-        self._scale = scale = 6 / max(np.trace(np.linalg.solve(tight, noise[POSE, POSE])), 1e-9)
-        return Local(at, scale * gradient, scale * curvature, scale**2 * noise)
+        scale = 6 / max(np.trace(np.linalg.solve(tight, noise[POSE, POSE])), 1e-9)
+        return Local(at, scale * gradient, scale * curvature, scale**2 * noise, float(scores[0].sum(dtype=np.float64)), scale)
 
     def _pixels(self, at: np.ndarray) -> np.ndarray:
         moves = [at[columns].astype(np.float32) @ self._flows[:, :, rows] for rows, columns in self._frames]
@@ -116,7 +122,7 @@ class Fit:
     @cached_property
     def _metric(self) -> np.ndarray:
         """The mean square distance that a step moves the edges across themselves."""
-        normals, weights = self.view.normals.T.astype(np.float32), self.view.samples.weights
+        normals, weights = self.view.normals, self.view.weights / 4**self.view.blurs
         forms = (normals[:, None] * normals + np.float32(0.02) * np.eye(2, dtype=np.float32)[:, :, None]) * weights
         return self._quadratic(forms / (weights.sum() + 1e-9))
 
@@ -135,26 +141,20 @@ class Fit:
         count = tiles.max(initial=0) + 1
         cells = np.zeros((len(self._frames), count, self.size))
         for cell, (rows, columns) in zip(cells, self._frames, strict=True):
-            cell[:, columns] = np.eye(count, dtype=np.float32)[:, tiles[rows]] @ pulls[:, rows].T
+            cell[:, columns] = (np.arange(count)[:, None] == tiles[rows]).astype(np.float32) @ pulls[:, rows].T
         by_tile, by_frame, singly = cells.sum(0), cells.sum(1), cells.reshape(-1, self.size)
         gradient, alone = by_tile.sum(0), singly.T @ singly
-        noise = alone.copy()
-        for groups in (by_tile, by_frame):
-            noise[POSE, POSE] += _excess((groups.T @ groups)[POSE, POSE], alone[POSE, POSE])
-        inflation = np.trace(np.linalg.solve(alone[POSE, POSE] + 1e-9 * np.eye(6), noise[POSE, POSE])) / 6
-        return gradient, alone * inflation
-
-
-def _excess(grouped: np.ndarray, alone: np.ndarray) -> np.ndarray:
-    ratio = np.trace(np.linalg.solve(alone + 1e-9 * np.eye(len(alone)), grouped)) / len(alone)
-    return max(0, ratio - 1) * alone
+        # Too few groups for a whole matrix of their own: they only say how much the cells' errors add up.
+        weigh = np.linalg.inv(alone[POSE, POSE] + 1e-9 * np.eye(6)) / 6
+        excess = [max(0, np.sum(groups[:, POSE] @ weigh * groups[:, POSE]) - 1) for groups in (by_tile, by_frame)]
+        return gradient, alone * (1 + sum(excess))
 
 
 def _flows(pairing: Pairing, candidate: Candidate, view: View) -> np.ndarray:
     """How each edge's pixel moves with each shared unknown and its own frame's velocity: (2, SHARED + 2, N)."""
     motion, timing, canvas, turn = pairing.motion, candidate.timing, view.match.canvas, candidate.pose[:3, :3]
-    samples, points = pairing.samples[view.match.level][view.index], view.points.T.astype(np.float32)
-    ranges = np.sqrt((points**2).sum(0))
+    samples, points = pairing.samples[view.match.level][view.index], view.points
+    ranges = view.ranges
     bend = 1 / (ranges + points[2])
     outward = points / ranges + np.float32([[0], [0], [1]])
     shifts = np.float32(2 / canvas.pitch) * bend * (np.eye(2, 3, dtype=np.float32)[:, :, None] - (bend * points[:2])[:, None] * outward)
@@ -169,21 +169,13 @@ def _flows(pairing: Pairing, candidate: Candidate, view: View) -> np.ndarray:
         flows[:, axis] = shifts[:, after] * points[last] - shifts[:, last] * points[after]
     flows[:, 3:6] = -shifts
     flows[:, FOCAL : DISTORTION + 1] = lens_flows(pairing.images.lens, canvas, view.pixels)
-    for kind in (0, 1):
-        flows[:, SWELLING.start + kind] = -view.normals.T * (samples.kinds == kind) * (ranges * bend * 2 / canvas.pitch)
+    for kind in range(SWELLING.stop - SWELLING.start):
+        flows[:, SWELLING.start + kind] = -view.normals * (samples.kinds == kind) * (ranges * bend * 2 / canvas.pitch)
     if motion.moving:
         travel = moved_by(point_velocities(samples.points, motion.velocities[samples.frames]))
         flows[:, OFFSET], flows[:, PERIOD] = -travel, travel * motion.sweep_times(samples, timing)
-    if motion.unknown.any():
-        sweep = motion.likeliest if motion.has_times else motion.by_azimuth(candidate.pose, SWEEP_S)
-        seconds = motion.sweep_times(samples, sweep) - motion.has_times * motion.lags[samples.frames]
-        for column, axis in enumerate(level_axes(pairing, candidate.pose)):
+    if motion.guessable:
+        seconds = motion.sweep_times(samples, motion.for_guesses(candidate.pose)) - motion.has_times * motion.lags[samples.frames]
+        for column, axis in enumerate(motion.level_axes):
             flows[:, SHARED + column] = moved_by(axis) * seconds * motion.unknown[samples.frames]
     return flows
-
-
-def level_axes(pairing: Pairing, pose: np.ndarray) -> np.ndarray:
-    """The level directions (2, 3) in which the camera looks, and to its left, in the cloud's frame."""
-    frame = frame_about(pairing.motion.scanner.ups[0])
-    heading = np.arctan2(*(pose[:3, 2] @ frame)[1::-1])
-    return np.array([[np.cos(heading), np.sin(heading)], [-np.sin(heading), np.cos(heading)]]) @ frame[:, :2].T

@@ -107,7 +107,7 @@ def _image_spectra(
 
     def pixels(some_rays: np.ndarray) -> np.ndarray:
         turned = some_rays.reshape(-1, 3).astype(np.float32) @ tilts.astype(np.float32)
-        return match.canvas.pixels(turned).astype(np.float32).reshape(-1, some_rays.shape[1], 2)
+        return np.ascontiguousarray(match.canvas.pixels(turned)).reshape(-1, some_rays.shape[1], 2)
 
     def warp(image: np.ndarray, where: np.ndarray) -> np.ndarray:
         return cv2.remap(image, where, None, cv2.INTER_LINEAR)

@@ -16,7 +16,8 @@ DIRECTIONS = 4  # of the gradient: 0°, 45°, 90° and 135°
 ZERO, UNIT = 128, 24  # maps are bytes: ZERO + UNIT × standard deviations
 BLACK_LEVEL = 25  # added before the logarithm, so that noise in shadows makes no edges
 # In pixels of each level. This narrow band tells right from wrong poses half as well again as one twice as wide.
-INNER_BLUR, OUTER_BLUR = 0.8, 3.2
+PIXEL_BLUR, INNER_BLUR, OUTER_BLUR = 0.6, 0.75, 3.2
+LEVELLING_BLUR, LEVELLING_FLOOR = 9, 0.6
 _LOGARITHM = np.log(np.arange(256, dtype=np.float32) + BLACK_LEVEL)
 
 
@@ -60,12 +61,22 @@ class EdgeFinder:
         grey = cv2.remap(grey, *self._source, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         self.edges.greys[frame] = _halved(grey)
         energy = np.zeros((*grey.shape, DIRECTIONS), np.float32)
-        _energy(cv2.GaussianBlur(cv2.LUT(grey, _LOGARITHM), (5, 5), 0.8), energy)
-        for covered, maps in zip(self.edges.covered, self.edges.maps, strict=True):
+        _energy(cv2.GaussianBlur(cv2.LUT(grey, _LOGARITHM), (3, 3), PIXEL_BLUR), energy)
+        for level, covered in enumerate(self.edges.covered):
             half = _halved(energy)
-            outer = cv2.resize(cv2.GaussianBlur(half, (9, 9), OUTER_BLUR / 2), energy.shape[1::-1])
-            _normalise(cv2.GaussianBlur(energy, (5, 5), INNER_BLUR, dst=energy), outer, covered, maps[frame])
+            band = cv2.GaussianBlur(energy, (5, 5), INNER_BLUR, dst=energy)
+            band -= cv2.resize(cv2.GaussianBlur(half, (9, 9), OUTER_BLUR / 2), energy.shape[1::-1])
+            _quantise(band if level == FINE else _levelled(band, covered), covered, self.edges.maps[level][frame])
             energy = half
+
+
+def _levelled(band: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """Divided by its local spread, so that one long, strong line cannot outweigh the rest of a scene."""
+    power, weight = _halved(_halved(band * band)), _halved(_halved(covered))[..., None]
+    power = power.reshape(*weight.shape[:2], DIRECTIONS) * weight
+    floor = LEVELLING_FLOOR * power.sum() / (DIRECTIONS * weight.sum() + 1) + 1e-9
+    band *= cv2.resize((cv2.GaussianBlur(power, (0, 0), LEVELLING_BLUR / 4) + floor) ** -0.5, band.shape[1::-1])
+    return band
 
 
 def _halved(image: np.ndarray) -> np.ndarray:
@@ -93,16 +104,16 @@ def _energy(image: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _normalise(inner: np.ndarray, outer: np.ndarray, covered: np.ndarray, out: np.ndarray) -> None:
-    """Write the difference of the two blurs where the image covers the canvas, in units of its own spread."""
-    near, far, mask, maps = inner.reshape(-1), outer.reshape(-1), covered.reshape(-1), out.reshape(-1)
+def _quantise(band: np.ndarray, covered: np.ndarray, out: np.ndarray) -> None:
+    """Write the band where the image covers the canvas, in units of its own spread."""
+    values, mask, maps = band.reshape(-1), covered.reshape(-1), out.reshape(-1)
     power, area = np.float32(1e-6), np.float32(1)
     for i in range(len(mask)):
         area += mask[i]
         for k in range(4 * i, 4 * i + 4):
-            near[k] = (near[k] - far[k]) * mask[i]
-    for k in range(len(near)):
-        power += near[k] * near[k]
+            values[k] *= mask[i]
+    for k in range(len(values)):
+        power += values[k] * values[k]
     scale = np.float32(UNIT * np.sqrt(DIRECTIONS * area / power))
-    for k in range(len(near)):
-        maps[k] = np.uint8(np.int32(min(max(near[k] * scale + np.float32(ZERO + 0.5), np.float32(0)), np.float32(255))))
+    for k in range(len(values)):
+        maps[k] = np.int32(min(max(values[k] * scale + np.float32(ZERO + 0.5), np.float32(0)), np.float32(255)))

@@ -9,12 +9,12 @@ RADII = 64
 
 
 def lens_flows(lens: Intrinsics, canvas: Canvas, pixels: np.ndarray) -> np.ndarray:
-    """How pixels (N, 2) move, as (2, 3, N), with three errors of the lens, each a share.
+    """How pixels (2, N) move, as (2, 3, N), with three errors of the lens, each a share.
 
     They are: both focal lengths longer; fx longer and fy shorter; and a radial stretch that grows with the square of
     the radius and reaches that share in the image's corner.
     """
-    plane = ((pixels - canvas.centre) * canvas.pitch).T
+    plane = (pixels - canvas.centre[:, None]) * canvas.pitch
     radius = np.sqrt((plane**2).sum(0))
     on_canvas = np.linspace(1e-4, radius.max(initial=0) + 1e-3, RADII)
     upright = Intrinsics(lens.resolution, lens.matrix, lens.distortion, lens.model)

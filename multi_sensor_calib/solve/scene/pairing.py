@@ -26,7 +26,7 @@ class Pairing:
     images: ImageEdges
     samples: list[Samples]
     motion: Motion
-    frame_names: list[str]
+    frame_names: tuple[str, ...]
     _latest: dict[int, tuple[Timing, Match]] = field(default_factory=dict, init=False)
 
     @property

@@ -4,6 +4,7 @@ Neither the order of the points nor a ring number is used, so any scan pattern w
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,14 +12,15 @@ from ..compiled import kernel
 
 CELL = np.radians(0.1)  # finer than the step of any single sweep; denser clouds are thinned to it
 COLUMNS = round(2 * np.pi / CELL)
-REACH_ALONG = 10  # cells searched along a scan line, and
+REACH_ALONG = 24  # cells searched along a scan line, and
 REACH_ACROSS = 35  # across the lines: 16-beam scanners have 2° between them
+OVERLAP_RATIO, OVERLAP_CELLS = 0.9, 7
 EAST, WEST, NORTH, SOUTH = range(4)  # side ^ 1 is the opposite side
 
 
 @dataclass(frozen=True, eq=False)
 class Panorama:
-    """`source` indexes the scan's points. `neighbours` (N, 4) indexes these returns, by side; -1 is none."""
+    """Returns in order of azimuth. `source` indexes the scan's points. `neighbours` (N, 4) indexes these returns, by side; -1 is none."""
 
     source: np.ndarray
     rays: np.ndarray
@@ -26,7 +28,7 @@ class Panorama:
     neighbours: np.ndarray
 
 
-def panorama(points: np.ndarray, nearest: float, farthest: float) -> Panorama:
+def panorama(points: np.ndarray, nearest: float, farthest: float, exact_viewpoint: bool) -> Panorama:
     """Of float32 points (3, N) in the scanner's frame, whose z axis is normal to the scan lines."""
     x, y, z = points
     with np.errstate(all="ignore"):
@@ -35,19 +37,36 @@ def panorama(points: np.ndarray, nearest: float, farthest: float) -> Panorama:
     x, y, z, ranges = x[kept], y[kept], z[kept], ranges[kept]
     rows = ((np.arcsin(np.clip(z / ranges, -1, 1)) + np.float32(np.pi)) / np.float32(CELL)).astype(np.int32)
     columns = ((np.arctan2(y, x) + np.float32(np.pi)) / np.float32(CELL)).astype(np.int32) % COLUMNS
-    rows += REACH_ACROSS + 1 - rows.min(initial=COLUMNS)
-    grid = np.full((rows.max(initial=0) + REACH_ACROSS + 2) * COLUMNS, -1, np.int32)
-    chosen, neighbours = np.empty(len(kept), np.int32), np.empty((len(kept), 4), np.int32)
-    count = _link(rows * COLUMNS + columns, ranges, grid, _PROBES, chosen, neighbours)
-    chosen = chosen[:count]
+    rows += REACH_ACROSS - rows.min(initial=COLUMNS)
+    height = (int(rows.max(initial=0)) // 32 + 1) * 32 + 1
+    grid = np.full((COLUMNS + 2 * REACH_ALONG + 1) * height, -1, np.int32)
+    cells = (columns + REACH_ALONG) * height + rows
+    chosen, neighbours = _link(cells, ranges, grid, _probes(height))
+    if not exact_viewpoint:
+        shown = chosen[~_seen_through(rows[chosen], columns[chosen], ranges[chosen], neighbours)]
+        grid[cells] = -1
+        chosen, neighbours = _link(cells[shown], ranges[shown], grid, _probes(height))
+        chosen = shown[chosen]
     ranges = ranges[chosen]
-    return Panorama(kept[chosen], np.stack([a[chosen] / ranges for a in (x, y, z)], 1), ranges, neighbours[:count])
+    return Panorama(kept[chosen], np.stack([axis[chosen] / ranges for axis in (x, y, z)], 1), ranges, neighbours)
 
 
-def _probes() -> np.ndarray:
+def _seen_through(rows: np.ndarray, columns: np.ndarray, ranges: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Which returns lie between two much nearer ones: from a viewpoint that is a little off, surfaces overlap."""
+    behind = (neighbours >= 0) & (ranges[neighbours] < np.float32(OVERLAP_RATIO) * ranges[:, None])
+    hidden = np.zeros(len(ranges), bool)
+    for side in (EAST, NORTH):
+        some = np.flatnonzero(behind[:, side] & behind[:, side ^ 1])
+        one, other = neighbours[some, side], neighbours[some, side ^ 1]
+        hidden[some] |= abs(rows[one] - rows[other]) + abs(columns[one] - columns[other]) <= OVERLAP_CELLS
+    return hidden
+
+
+@lru_cache(16)
+def _probes(height: int) -> np.ndarray:
     """For each side, the grid offsets at which to look for a neighbour, best first; zero ends the list."""
     table = np.zeros((4, 256), np.int32)
-    for side, reach, width, stride, sideways in ((EAST, REACH_ALONG, 2, 1, COLUMNS), (NORTH, REACH_ACROSS, 3, COLUMNS, 1)):
+    for side, reach, width, stride, sideways in ((EAST, REACH_ALONG, 3, height, 1), (NORTH, REACH_ACROSS, 3, 1, height)):
         wedge = [(a, b) for a in range(1, reach + 1) for b in range(-width, width + 1) if 1.5 * abs(b) <= a + (side == EAST)]
         wedge.sort(key=lambda cell: cell[0] ** 2 + (3 * cell[1]) ** 2)
         table[side, : len(wedge)] = [a * stride + b * sideways for a, b in wedge]
@@ -55,13 +74,10 @@ def _probes() -> np.ndarray:
     return table
 
 
-_PROBES = _probes()
-
-
 @kernel
-def _link(
-    cells: np.ndarray, ranges: np.ndarray, grid: np.ndarray, probes: np.ndarray, chosen: np.ndarray, found: np.ndarray
-) -> int:
+def _link(cells: np.ndarray, ranges: np.ndarray, grid: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest point of each cell, in the cells' order, and each one's neighbours among them. `grid` starts as -1."""
+    chosen, found = np.empty(len(cells), np.int32), np.empty((len(cells), 4), np.int32)
     for i in range(len(cells)):
         holder = grid[cells[i]]
         if holder < 0 or ranges[i] < ranges[holder]:
@@ -80,4 +96,4 @@ def _link(
                 neighbour = grid[cell + probes[side, probe]]
                 probe += 1
             found[i, side] = neighbour
-    return count
+    return chosen[:count], found[:count]

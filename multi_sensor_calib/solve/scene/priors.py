@@ -4,23 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...model.bounds import NORMAL_95
 from .fit import ASPECT, DISTORTION, FOCAL, OFFSET, PERIOD, SHARED, SWELLING
 
 # Standard deviations. Careful intrinsics are good to a few tenths of a percent; wrong ones may be anything.
 SOUND_LENS = {FOCAL: 0.0015, ASPECT: 0.0005, DISTORTION: 0.002}
 DOUBTED_LENS = {FOCAL: 0.04, ASPECT: 0.005, DISTORTION: 0.03}
 FREE_POSE = (0.1, 0.1, 0.1, 2.0, 2.0, 2.0)
+TEMPER = 1.5  # evidence for one belief over another overstates itself, since the edges' errors are not Gaussian
+WRONG_LENS_ODDS = 0.05
+UNLIKELY = (0.03, 0.25)  # the probabilities between which another answer starts to count, and counts in full
 SWELLING_ANGLE = np.radians(0.06)
 FREE_OFFSET_S = 0.05
 PERIOD_SHARE = 0.03
 USUAL_SPEED_M_S, SPEED_CHANGE_M_S, SIDESLIP_M_S = 7.0, 4.0, 0.05
-HEADINGS = 12
-STILL_ODDS, ALONG_AXIS_ODDS = 0.4, 0.35  # the rest is shared by the other headings
 
 
 @dataclass(frozen=True)
 class Belief:
-    """`offset_s` is the clock offset's standard deviation. `heading` is that of unknown motion, from the camera's."""
+    """`offset_s` is the clock offset's standard deviation. `heading` is that of unknown motion, in `level_axes`."""
 
     offset_s: float
     doubted_lens: bool = False
@@ -39,7 +41,6 @@ class Belief:
         return covariance
 
 
-def heading_odds() -> dict[float | None, float]:
-    """For frames of unknown velocity: standing still, or driving along one line at a speed of each frame's own."""
-    others = (1 - STILL_ODDS - ALONG_AXIS_ODDS) / (HEADINGS - 1)
-    return {None: STILL_ODDS} | {np.pi * n / HEADINGS: others if n else ALONG_AXIS_ODDS for n in range(HEADINGS)}
+def covering(step: np.ndarray, probability: float) -> np.ndarray:
+    """A covariance whose 95% bounds reach a pose that far away, unless it is less likely than they leave out."""
+    return np.outer(step, step) * np.interp(probability, UNLIKELY, (0, 1)) / NORMAL_95**2

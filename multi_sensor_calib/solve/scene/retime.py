@@ -8,6 +8,7 @@ from ..motion.sweep import travelled
 from .image_edges import COARSE, MIDDLE
 from .pairing import Candidate, Pairing
 from .timing import Timing
+from .view import View
 
 MOST_OFFSET_S = 0.16  # a clock 100 ms off, and a stamp at either end of the sweep
 OFFSET_STEP_RANGE_S = (0.012, 0.2)
@@ -41,7 +42,7 @@ def _best(candidates: list[Candidate]) -> Candidate:
 
 def _other_sweeps(pairing: Pairing, start: Candidate) -> list[Candidate]:
     """The other readings, each with the offset that leaves the edges in view where they are on average."""
-    motion, seen = pairing.motion, pairing.match(COARSE, start.timing).view(start.pose).samples
+    motion, seen = pairing.motion, View(pairing.match(COARSE, start.timing), start.pose).samples
     if not len(seen.frames):
         return []
 
@@ -50,7 +51,7 @@ def _other_sweeps(pairing: Pairing, start: Candidate) -> list[Candidate]:
 
     others = []
     for reading in motion.readings(start.pose):
-        if (reading.sweep, reading.period) != (start.timing.sweep, start.timing.period):
+        if reading.reading != start.timing.reading:
             in_place = replace(reading, offset=start.timing.offset + middle(reading) - middle(start.timing))
             others.append(_climbed(pairing, replace(start, timing=in_place), in_place, (COARSE, MIDDLE)))
     return others
@@ -73,7 +74,7 @@ def _climbed(pairing: Pairing, start: Candidate, timing: Timing, levels: tuple[i
 def _offset_step(pairing: Pairing, start: Candidate) -> float:
     """Only differences between the frames' motions show an offset: what they share looks like another mount."""
     velocities = pairing.motion.velocities
-    spread, depth = velocities.std(0), pairing.match(COARSE, start.timing).view(start.pose).depth
+    spread, depth = velocities.std(0), View(pairing.match(COARSE, start.timing), start.pose).depth
     flow = np.hypot(0.6 * np.linalg.norm(spread[:3]) / depth, np.linalg.norm(spread[3:]))
     return float(np.clip(OFFSET_STEP_ANGLE / (flow + 1e-9), *OFFSET_STEP_RANGE_S))
 
@@ -81,9 +82,9 @@ def _offset_step(pairing: Pairing, start: Candidate) -> float:
 def _seam(pairing: Pairing, start: Candidate) -> float | None:
     """The bearing, if any is in view, beyond which the edges fit better as a whole turn earlier or later."""
     match = pairing.match(COARSE, start.timing)
-    view = match.view(start.pose)
+    view = View(match, start.pose)
     measured = pairing.samples[COARSE][view.index]
-    bearings, scores = pairing.motion.bearings(measured, start.timing), view.scores(view.pixels.T)[0]
+    bearings, scores = pairing.motion.bearings(measured, start.timing), view.scores()[0]
     best, seam = SEAM_GAIN * scores.sum(), None
     for side in (1, -1):
         turned = replace(start.timing, offset=start.timing.offset + side * start.timing.period, seam=np.pi)

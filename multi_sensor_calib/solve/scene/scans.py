@@ -9,8 +9,10 @@ from ...model.data import Frame, Scan
 from ...model.rig import Lidar
 from ..motion import with_motion
 from ..parallel import parallel_map
+from ..sampling import evenly
 from ..scanner import Scanner, locate_scanner
-from .samples import Samples, scan_samples
+from .road import alignment
+from .samples import Cone, Samples, scan_samples
 
 SURVEY_SCANS = 3  # enough for the ground to stand out from walls, which move from scene to scene
 
@@ -25,16 +27,16 @@ class ScanFeatures:
     deskewed: bool | None
     has_times: bool
     in_firing_order: bool
+    alignment: np.ndarray | None  # with the road, where the velocity is unknown
 
 
 def read_scans(
-    lidar_id: str, lidar: Lidar, frames: Sequence[Frame], tick: Callable[[], None]
+    lidar_id: str, lidar: Lidar, frames: Sequence[Frame], cones: Sequence[Cone], tick: Callable[[], None]
 ) -> tuple[Scanner | None, list[ScanFeatures]]:
     """The scanner and each frame's features; None and none if the scans are empty."""
     if not frames:
         return None, []
-    chosen = np.unique(np.linspace(0, len(frames) - 1, SURVEY_SCANS).round().astype(int))
-    survey = {int(index): frames[index].scans[lidar_id] for index in chosen}
+    survey = {index: frames[index].scans[lidar_id] for index in evenly(range(len(frames)), SURVEY_SCANS)}
     scanner = locate_scanner(list(survey.values()))
     if scanner is None:
         return None, []
@@ -46,9 +48,9 @@ def read_scans(
             scan = with_motion(scan, frame.neighbours.get(lidar_id))
         if scan.point_times is not None and not scan.point_times.any():
             scan = replace(scan, point_times=None)
-        levels, in_order = scan_samples(scan, scanner)
+        levels, in_order = scan_samples(scan, scanner, cones)
         tick()
         deskewed = lidar.deskewed if scan.deskewed is None else scan.deskewed
-        return ScanFeatures(levels, scan.stamp_ns, scan.velocity, deskewed, scan.point_times is not None, in_order)
+        return ScanFeatures(levels, scan.stamp_ns, scan.velocity, deskewed, scan.point_times is not None, in_order, alignment(scan, scanner) if scan.velocity is None else None)
 
     return scanner, parallel_map(read, range(len(frames)))

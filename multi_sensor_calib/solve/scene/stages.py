@@ -6,17 +6,19 @@ from itertools import product
 
 import numpy as np
 
-from ...model.pose import frame_about, inverse, rigid
-from .image_edges import ROUGH, SEARCH
+from ...model.pose import T_BODY_OPTICAL, frame_about, inverse, rigid
+from .image_edges import COARSE, ROUGH, SEARCH
 from .pairing import Pairing
-from .tilts import PITCH_STEP_DEG, PITCHES_DEG, ROLL_STEP_DEG, tilt_grid, vertical_evidence
+from .tilts import PITCH_STEP_DEG, PITCHES_DEG, ROLL_STEP_DEG, pitch_and_roll, tilt_grid, vertical_evidence
 
 STEPS_PER_DEPTH = 30  # a grid this fine leaves a parallax of about one cell at a typical edge
 STEP_RANGE_M = (0.15, 0.55)
 NEAR_STEPS, USUAL_STEPS = 1.5, 3.1
 FARTHEST_M = 3.1
-LOWEST_M, HIGHEST_M = -2.0, 1.0  # about the scanner
-MOST_POSITIONS = 450
+LOWEST_M, HIGHEST_M = -2.0, 0.7  # about the scanner
+MOST_POSITIONS = 320
+MOST_UPS = 3
+FEW_FRAMES = 6
 MOST_UPWARD_DEG = -16
 LIKELY_TILTS = 45
 
@@ -32,36 +34,64 @@ class Stage:
     tilts: np.ndarray
     frames: int
     scale: int = SEARCH
+    starts: int | None = None  # how many of its best poses are climbed; None goes by the count of frames
 
 
-def stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
-    scanner, samples = pairing.motion.scanner, pairing.samples[SEARCH]
-    nearness = np.average(1 / np.linalg.norm(samples.points - scanner.position, axis=1), weights=samples.weights)
-    step = float(np.clip(1 / nearness / STEPS_PER_DEPTH, *STEP_RANGE_M))
-    level = rigid(frame_about(scanner.ups[0]), scanner.position)
-    near, usual = _ball(step, NEAR_STEPS * step, -1.7 * step, 0), _ball(step, USUAL_STEPS * step, -2.5 * step, step)
+def at_hint(pairing: Pairing, hint: np.ndarray) -> Iterator[Stage]:
+    """Enough to find a camera that has moved a little, and to see what wrong poses score."""
+    level, step = _level(pairing, hint[:3, 3]), _step(pairing)
+    yield Stage("at the hint", level, np.zeros((1, 3)), step, _tilts_near(inverse(level) @ hint, 2.4, 2), 4, starts=16)
+
+
+def usual_mounts(pairing: Pairing) -> Iterator[Stage]:
+    step = _step(pairing)
+    yield Stage("level mounts", _level(pairing), _near(step), step, _tilts_near(T_BODY_OPTICAL, 5.6, 4), 4)
+
+
+def all_stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
+    level, step = _level(pairing), _step(pairing)
     if hint is not None:
-        around = rigid(level[:3, :3], hint[:3, 3])
-        yield Stage("near the hint", around, _ball(step, 2.3 * step, -step, step), step, _tilts_near(inverse(level) @ hint), 4)
-    yield Stage("level mounts", level, near, step, _window(0, 5.6, 4), 4)
-
+        around, tilts = _level(pairing, hint[:3, 3]), _tilts_near(inverse(level) @ hint, 7.2, 6)
+        yield Stage("near the hint", around, _ball(step, 2.3 * step, -step, step), step, tilts, 4)
+    yield from usual_mounts(pairing)
     evidence = vertical_evidence(pairing.images)
-    likely = [_likeliest(evidence, quarter_turns) for quarter_turns in range(4)]
-    yield Stage("turned and pitched mounts", level, near, step, np.concatenate(likely), 4)
-    yield Stage("upright mounts", level, usual, step, np.concatenate([_window(0, 12, 6), likely[0]]), 6)
-    far_step = 2 * step
-    while len(far := _ball(far_step, FARTHEST_M, LOWEST_M, HIGHEST_M)) > MOST_POSITIONS:
-        far_step *= 1.15
-    every = np.concatenate([tilt_grid(turns, PITCHES_DEG[PITCHES_DEG > MOST_UPWARD_DEG][::2], np.arange(-4, 5, 4)) for turns in range(4)])
-    yield Stage("every tilt", level, _ball(2 * step, USUAL_STEPS * step, -2 * step, 0), 2 * step, every.reshape(-1, 3, 3), 10, ROUGH)
-    yield Stage("distant mounts", level, far, far_step, np.concatenate(likely), 10, ROUGH)
-    for up in (*scanner.ups[1:], -scanner.ups[0]):
-        other = rigid(frame_about(up), scanner.position)
-        yield Stage("other ways up", other, near, step, np.concatenate(likely), 4)
-    far_step = step
-    while len(far := _ball(far_step, FARTHEST_M, LOWEST_M, HIGHEST_M / 2)) > MOST_POSITIONS:
-        far_step *= 1.1
-    yield Stage("distant mounts, closely", level, far, far_step, np.concatenate(likely), 6)
+    likely = np.concatenate([_likeliest(evidence, quarter_turns) for quarter_turns in range(4)])
+    yield Stage("turned and pitched mounts", level, _near(step), step, likely, 4)
+    upright = np.concatenate([_tilts_near(T_BODY_OPTICAL, 12, 6), likely[:LIKELY_TILTS]])
+    yield Stage("upright mounts", level, _ball(step, USUAL_STEPS * step, -2.5 * step, step), step, upright, 4)
+    if pairing.frame_count < FEW_FRAMES:  # they need the sharper maps, and can afford them
+        close = tilt_grid(0, np.arange(-4.8, 4.9, PITCH_STEP_DEG / 2), np.arange(-4.5, 4.6, 1.5)).reshape(-1, 3, 3)
+        yield Stage("level mounts, closely", level, _ball(0.55 * step, 1.25 * step, -1.4 * step, 0), 0.55 * step, close, 3, COARSE, 240)
+    yield Stage("distant mounts", level, *_far(2 * step), likely, 10, ROUGH)
+    pitches = PITCHES_DEG[PITCHES_DEG > MOST_UPWARD_DEG][::2]
+    every = np.concatenate([tilt_grid(turns, pitches, np.array([-4, 0, 4])) for turns in range(4)]).reshape(-1, 3, 3)
+    yield Stage("every tilt", level, _ball(2 * step, USUAL_STEPS * step, -2 * step, 0), 2 * step, every, 10, ROUGH)
+    scanner = pairing.motion.scanner
+    for up in (*scanner.ups[1:MOST_UPS], -scanner.ups[0]):
+        yield Stage("other ways up", rigid(frame_about(up), scanner.position), _near(step), step, likely, 4)
+    yield Stage("distant mounts, closely", level, *_far(step), likely, 4)
+
+
+def _level(pairing: Pairing, origin: np.ndarray | None = None) -> np.ndarray:
+    scanner = pairing.motion.scanner
+    return rigid(frame_about(scanner.ups[0]), scanner.position if origin is None else origin)
+
+
+def _step(pairing: Pairing) -> float:
+    samples = pairing.samples[SEARCH]
+    nearness = samples.weights @ (1 / np.linalg.norm(samples.points - pairing.motion.scanner.position, axis=1))
+    return float(np.clip(samples.weights.sum() / (nearness + 1e-9) / STEPS_PER_DEPTH, *STEP_RANGE_M))
+
+
+def _near(step: float) -> np.ndarray:
+    return _ball(step, NEAR_STEPS * step, -1.7 * step, 0)
+
+
+def _far(step: float) -> tuple[np.ndarray, float]:
+    """Positions out to the farthest mount, and their step, which grows if they would be too many."""
+    while len(positions := _ball(step, FARTHEST_M, LOWEST_M, HIGHEST_M)) > MOST_POSITIONS:
+        step *= 1.1
+    return positions, step
 
 
 def _ball(step: float, radius: float, lowest: float, highest: float) -> np.ndarray:
@@ -71,16 +101,10 @@ def _ball(step: float, radius: float, lowest: float, highest: float) -> np.ndarr
     return grid[np.linalg.norm(grid * [1, 1, 0.25], axis=1) <= radius]
 
 
-def _window(quarter_turns: int, pitch_deg: float, roll_deg: float) -> np.ndarray:
-    pitches, rolls = np.arange(-pitch_deg, pitch_deg + 0.1, PITCH_STEP_DEG), np.arange(-roll_deg, roll_deg + 0.1, ROLL_STEP_DEG)
-    return tilt_grid(quarter_turns, pitches, rolls).reshape(-1, 3, 3)
-
-
-def _tilts_near(T_level_camera: np.ndarray) -> np.ndarray:
-    x, y, z = T_level_camera[2, :3]
-    pitch, roll = np.degrees([-np.arcsin(np.clip(z, -1, 1)), np.arctan2(-x, -y)])
-    pitches, rolls = np.arange(-7.2, 7.3, PITCH_STEP_DEG), np.arange(-6, 6.1, ROLL_STEP_DEG)
-    return tilt_grid(0, pitch + pitches, roll + rolls).reshape(-1, 3, 3)
+def _tilts_near(T_level_camera: np.ndarray, pitch_deg: float, roll_deg: float) -> np.ndarray:
+    pitch, roll = np.degrees(pitch_and_roll(T_level_camera[2, :3]))
+    pitches = np.arange(-pitch_deg, pitch_deg + 0.1, PITCH_STEP_DEG)
+    return tilt_grid(0, pitch + pitches, roll + np.arange(-roll_deg, roll_deg + 0.1, ROLL_STEP_DEG)).reshape(-1, 3, 3)
 
 
 def _likeliest(evidence: np.ndarray, quarter_turns: int) -> np.ndarray:

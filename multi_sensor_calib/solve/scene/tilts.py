@@ -24,6 +24,11 @@ def tilt_grid(quarter_turns: int, pitches_deg: np.ndarray = PITCHES_DEG, rolls_d
     return body.transpose(2, 3, 0, 1) @ T_BODY_OPTICAL[:3, :3]
 
 
+def pitch_and_roll(up: np.ndarray) -> tuple[float, float]:
+    """Of a camera in whose frame this is up, in radians."""
+    return float(-np.arcsin(np.clip(up[2], -1, 1))), float(np.arctan2(-up[0], -up[1]))
+
+
 def vertical_evidence(images: ImageEdges) -> np.ndarray:
     """For each quarter turn, pitch and roll of the grid: how many of the images' lines would then be vertical."""
     rays, normals = _lines(images)

@@ -6,11 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from ...model.pose import frame_about
 from ..motion.sweep import SWEEP_S, displacement
 from ..scanner import Scanner
+from .road import road_headings
 from .samples import Samples
 from .scans import ScanFeatures
 
+NOTICEABLE = (0.25, 0.015)  # m/s and rad/s
 MOST_LAG_S = 1.0  # stamps further apart are on different clocks, and say nothing
 
 
@@ -28,6 +31,10 @@ class Timing:
     period: float = SWEEP_S
     facing: float = 0.0
     seam: float = np.pi
+
+    @property
+    def reading(self) -> tuple[str, float]:
+        return self.sweep, self.period
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +57,9 @@ class Motion:
 
     @cached_property
     def velocities(self) -> np.ndarray:
-        """Each frame's twist (frames, 6); zero where unknown."""
-        return np.array([np.zeros(6) if scan.velocity is None else scan.velocity for scan in self.scans], np.float32)
+        """Each frame's twist (frames, 6); zero where unknown, or if all are mere registration noise."""
+        twists = np.array([np.zeros(6) if scan.velocity is None else scan.velocity for scan in self.scans], np.float32)
+        return twists * (np.sqrt((twists**2).reshape(-1, 2, 3).sum(2).mean(0)) > NOTICEABLE).any()
 
     @cached_property
     def unknown(self) -> np.ndarray:
@@ -59,8 +67,23 @@ class Motion:
         return np.array([scan.velocity is None for scan in self.scans])
 
     @property
+    def level_axes(self) -> np.ndarray:
+        """Two level directions (2, 3) in the cloud's frame."""
+        return frame_about(self.scanner.ups[0])[:, :2].T
+
+    @property
+    def roads(self) -> list[float]:
+        """The headings, in `level_axes`, along which the frames of unknown velocity may have been driving."""
+        return road_headings([scan.alignment for scan in self.scans if scan.alignment is not None])
+
+    @property
     def moving(self) -> bool:
         return bool(self.velocities.any())
+
+    @property
+    def guessable(self) -> bool:
+        """Whether some sweeps may be skewed by a velocity that only the images can show."""
+        return bool(self.unknown.any()) and not self.compensated
 
     @property
     def compensated(self) -> bool:
@@ -92,6 +115,15 @@ class Motion:
             return readings
         spins = [self.by_azimuth(pose, sign * period) for period in periods for sign in (-1, 1)]
         return spins + readings[: 1 if self.scanner.has_rings else 2]
+
+    def for_guesses(self, pose: np.ndarray) -> Timing:
+        """The timing under which unknown velocities are guessed; a wrong sense of spin only turns their sign."""
+        return self.likeliest if self.has_times else self.by_azimuth(pose, SWEEP_S)
+
+    def guessed(self, velocities: np.ndarray) -> "Motion":
+        """With these linear velocities (frames, 3)."""
+        scans = [replace(scan, velocity=np.r_[velocity, 0, 0, 0]) for scan, velocity in zip(self.scans, velocities, strict=True)]
+        return Motion(self.scanner, scans, self.has_times * self.lags)
 
     def by_azimuth(self, pose: np.ndarray, period: float) -> Timing:
         """A sweep that passes the camera's axis at its stamp."""

@@ -1,0 +1,104 @@
+"""The peaks around the best pose, and how firmly the data rules each one out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...model.bounds import NORMAL_95
+from ...model.pose import step_between, stepped
+from .image_edges import COARSE, FINE, MIDDLE
+from .match import Peak, distinct
+from .pairing import Candidate, Pairing
+from .search import SHORT_HOPS, hop, oddness
+from .timing import Timing
+from .view import View
+
+MOST_PEAKS = 12
+CONTENDER = 0.75  # of the best score
+RULED_IN, RULED_OUT = 1.3, 2.3  # standard deviations by which a rival trails: up to the first it counts in full
+SHARP = 0.9
+WEAK_STARTS = 60
+WEAK_SPREAD_M = (0.5, 0.35, 0.5)
+WEAK_TURN = np.radians(0.7)
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """The highest peak, its rivals, and the standard deviations by which each trails it."""
+
+    best: Candidate
+    rivals: list[Candidate]
+    trails: np.ndarray
+    level: int  # the finest that the sensors are sharp enough for
+
+    def centre(self, pairing: Pairing, hint: np.ndarray | None) -> np.ndarray:
+        """The step from the highest peak to the mean of all, weighed by the data and by how usual each mount is."""
+        poses = [candidate.pose for candidate in (self.best, *self.rivals)]
+        logs = -(np.r_[0, self.trails] ** 2) / 2 - [oddness(pairing, pose, hint) for pose in poses]
+        weights = np.exp(logs - logs.max()) * (np.r_[0, self.trails] < RULED_OUT + 1)
+        return np.average([step_between(self.best.pose, pose) for pose in poses], 0, weights + 1e-12)
+
+    def widening(self, pose: np.ndarray) -> np.ndarray:
+        """Enough covariance for bounds about this pose to reach every peak that is not ruled out."""
+        steps = np.array([step_between(pose, candidate.pose) for candidate in (self.best, *self.rivals)])
+        steps *= np.sqrt(np.interp(np.r_[0, self.trails], (RULED_IN, RULED_OUT), (1, 0)))[:, None] / NORMAL_95
+        farthest = {int(np.linalg.norm(part, axis=1).argmax()) for part in (steps[:, :3], steps[:, 3:])}
+        return steps[sorted(farthest)].T @ steps[sorted(farthest)]
+
+
+def contest(pairing: Pairing, start: Candidate, others: list[Candidate], weak: bool) -> Contest:
+    """`others` are peaks that the search met. Where the evidence is `weak`, many more starts are tried."""
+    timing, middle = start.timing, pairing.match(MIDDLE, start.timing)
+    starts = [start.pose, *(other.pose for other in others if other.timing.reading == timing.reading)]
+    if weak:
+        starts += [peak.pose for peak in pairing.match(COARSE, timing).climb(_scattered(pairing, start), 8)]
+    peaks = _contenders(middle.climb(starts) + hop(pairing, timing, start.pose, SHORT_HOPS, (MIDDLE,)), weak)
+    level = FINE if _sharpness(pairing, timing, peaks[0].pose) > SHARP else MIDDLE
+    if level == FINE:
+        fine = pairing.match(FINE, timing).climb([peak.pose for peak in peaks], 8)
+        both = zip(fine, middle.climb([peak.pose for peak in fine], 0), strict=True)
+        peaks = _contenders([Peak(a.pose, a.score + b.score) for a, b in both], weak)
+    best, *rivals = (Candidate(peak.pose, timing, peak.score) for peak in peaks)
+    for other in {c.timing.reading: c for c in sorted(others, key=lambda c: c.score)}.values():
+        if other.timing.reading != timing.reading and other.score > CONTENDER * start.score:
+            rivals.append(replace(other, pose=pairing.match(level, other.timing).climb([other.pose], 8)[0].pose))
+    return Contest(best, rivals, _trails(pairing, best, rivals, level), level)
+
+
+def _sharpness(pairing: Pairing, timing: Timing, pose: np.ndarray) -> float:
+    """The mean score of the precisely placed edges on the fine map."""
+    match = pairing.match(FINE, timing)
+    view = View(match, match.climb([pose], 6)[0].pose)
+    global LASTS
+    LASTS = float(view.scores()[0, view.blurs == 0].sum() / (view.weights[view.blurs == 0].sum() + 1e-9))
+    return LASTS
+
+
+def _contenders(peaks: list[Peak], weak: bool) -> list[Peak]:
+    best, *rest = distinct(peaks, MOST_PEAKS * (1 + 2 * weak), 0.08, 0.02)
+    return [best, *(peak for peak in rest if peak.score > CONTENDER * best.score)]
+
+
+def _scattered(pairing: Pairing, start: Candidate) -> list[np.ndarray]:
+    """Starts around the pose and around the scanner, each turned so that what is at a typical depth stays put."""
+    depth, random = View(pairing.match(COARSE, start.timing), start.pose).depth, np.random.default_rng(0)
+    moves = random.normal(size=(WEAK_STARTS, 3)) * WEAK_SPREAD_M * min(1, depth / 15)
+    moves[::2] += (pairing.motion.scanner.position - start.pose[:3, 3]) @ start.pose[:3, :3]
+    turns = moves[:, [1, 0, 2]] * [1, -1, 0] / depth + random.normal(size=moves.shape) * WEAK_TURN
+    return [stepped(start.pose, step) for step in np.c_[turns, moves]]
+
+
+def _trails(pairing: Pairing, best: Candidate, rivals: list[Candidate], level: int) -> np.ndarray:
+    """A lead counts by how evenly it is spread over the image's tiles, and over the frames' tiles."""
+    if not rivals:
+        return np.empty(0)
+    view = View(pairing.match(level, best.timing), best.pose, 2 if level == FINE else 1)
+    measured, own, trails = pairing.samples[level][view.index], view.scores()[0], []
+    for rival in rivals:
+        points = view.samples.points if rival.timing == best.timing else pairing.motion.corrected(measured, rival.timing).points
+        lead, variance = own - view.scores_of(points, rival.pose), 1e-12
+        for groups in (view.tiles, view.tiles * pairing.frame_count + view.samples.frames):
+            sums, shares = np.bincount(groups, lead), np.bincount(groups, view.weights)
+            variance = max(variance, ((sums - shares * sums.sum() / (shares.sum() + 1e-12)) ** 2).sum())
+        trails.append(max(0, lead.sum() / np.sqrt(variance)))
+    return np.array(trails)
