@@ -9,7 +9,7 @@ from ...model.pose import stepped
 from .fit import DISTORTION, FOCAL, OFFSET, POSE, SHARED, Fit, Local
 from .image_edges import FINE, MIDDLE
 from .pairing import Candidate, Pairing
-from .priors import FREE_OFFSET_S, WRONG_LENS_ODDS, Belief, covering
+from .priors import FREE_OFFSET_S, TEMPER, WRONG_LENS_ODDS, Belief, covering
 from .guess_motion import guess_motion
 from .retime import with_offset
 from .rivals import contest
