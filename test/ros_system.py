@@ -15,8 +15,9 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from multi_sensor_calib.nodes import dds
 from multi_sensor_calib.nodes.processes import node_command
-from multi_sensor_calib.nodes.runtime import choose_profile, spin
+from multi_sensor_calib.nodes.runtime import spin
 
 PATIENCE_S = 120  # a loaded machine, or the first compiling of the solver
 DOMAINS = range(102, 180)
@@ -52,10 +53,10 @@ class System:
             "XDG_DATA_HOME": str(self.folder / "data"),
         }
         self._logs, self._clients = {}, {}
-        choose_profile(large_messages=True)
         self.context = rclpy.Context()
         rclpy.init(args=[], context=self.context, domain_id=self.domain, signal_handler_options=SignalHandlerOptions.NO)
-        self.node = rclpy.create_node("test", context=self.context, enable_rosout=False)
+        with dds.profile():
+            self.node = rclpy.create_node("test", context=self.context, enable_rosout=False)
         self._executor = SingleThreadedExecutor(context=self.context)
         self._executor.add_node(self.node)
         self._thread = threading.Thread(target=spin, args=(self._executor, self.node), daemon=True)

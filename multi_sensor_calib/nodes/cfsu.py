@@ -183,4 +183,4 @@ def _wanted(request: Any, pair_type: str = "") -> Pair:
 
 
 def main() -> None:
-    run(Cfsu, large_messages=False)
+    run(Cfsu)

@@ -98,4 +98,4 @@ class Jcu(Node):
 
 
 def main() -> None:
-    run(Jcu, large_messages=False)
+    run(Jcu)

@@ -1,11 +1,8 @@
 """What every node shares: the main loop, parameters and QoS."""
 
-import os
-import shutil
 import signal
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -16,13 +13,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from ..model.errors import InputError, require
+from . import dds
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-SMALL_PROFILE = Path(__file__).with_name("small_messages.xml")
-LARGE_PROFILE = Path(__file__).with_name("large_messages.xml")
-PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-SHARED_MEMORY = Path("/dev/shm")
-SHARED_MEMORY_NEEDED = 2**30  # room for every node's segment; Docker's default of 64 MB has none
 
 
 def parameter(node: Node, name: str, default: Any, description: str) -> Any:
@@ -33,13 +26,6 @@ def parameter(node: Node, name: str, default: Any, description: str) -> Any:
         return kind(value)
     require(type(value) is kind, f"parameter {name} must be of type {kind.__name__}, not {value!r}")
     return value
-
-
-def choose_profile(large_messages: bool) -> None:
-    """Before `rclpy.init`, and unless the user has a Fast DDS profile. Large messages get a segment that holds them."""
-    if os.environ.get(PROFILE_VARIABLE, "") in ("", str(SMALL_PROFILE), str(LARGE_PROFILE)):
-        has_room = SHARED_MEMORY.is_dir() and shutil.disk_usage(SHARED_MEMORY).free >= SHARED_MEMORY_NEEDED
-        os.environ[PROFILE_VARIABLE] = str(LARGE_PROFILE if large_messages and has_room else SMALL_PROFILE)
 
 
 def spin(executor: SingleThreadedExecutor, node: Node) -> None:
@@ -53,13 +39,13 @@ def spin(executor: SingleThreadedExecutor, node: Node) -> None:
                 node.get_logger().warning(str(error))
 
 
-def run(make_node: Callable[[], Node], large_messages: bool = True) -> None:
+def run(make_node: Callable[[], Node]) -> None:
     """Spin one node until SIGINT or SIGTERM. Bad parameters end it with a message and status 2."""
-    choose_profile(large_messages)
     node = None
     try:
-        rclpy.init()
-        node = make_node()
+        with dds.profile():
+            rclpy.init()
+            node = make_node()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         spin(executor, node)
