@@ -107,7 +107,7 @@ setup(
     description="LiDAR-camera calibration with no guess and no target, as ROS 2 nodes, a TCP service and a command",
     license="Apache-2.0",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={"": ["py.typed", "*.css", "*.html", "*.j2", "*.js", "*.xml", "templates/*"]},
+    package_data={"": ["py.typed", "templates/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

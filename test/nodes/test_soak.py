@@ -9,7 +9,7 @@ SIZE = (1280, 960)  # 3.5 MiB
 
 def test_repeated_calibrations_leave_nothing_behind(ros):
     black = np.zeros((*SIZE[::-1], 3), np.uint8)
-    with Drivers(ros.node, "car", lambda _: black, lambda _: room(count=300), intrinsics=lens(*SIZE), rate=10):
+    with Drivers(ros.node, "car", lambda _: black, lambda _: room(count=1200), intrinsics=lens(*SIZE), rate=10):
         soak, seen = Soak(ros, frames=1), []
         for _ in range(9):
             assert not soak.by_tcp() and not soak.by_ros(), "the images are black"

@@ -13,12 +13,17 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
 from ...model.stamps import SECOND_NS
+from ..dds import SOCKET_BUFFER
 
 KEPT_NS = 3 * SECOND_NS // 2  # a scan, and the half second either side that a sparse one is filled in from
 KEPT_AT_LEAST = 4  # messages, however slow or large
 LOOP_NS = SECOND_NS // 4  # a stamp this far before the last says that a bag or a simulation has started again
 LINGER_S = 3.0
 QUEUE_DEPTH = 10
+LOSSY = (
+    "; it is best-effort, so if it is running, its messages are too large for the socket's buffer: "
+    f"run `sudo sysctl -w net.core.rmem_max={SOCKET_BUFFER}` and restart the SDAU"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +82,7 @@ class Tap:
             return f"nothing publishes {self.topic}"
         if self._offer and self._subscription is None:
             return f"{self.topic} is of type {self._offer[0]}, which is not installed here"
-        lossy = "; it is best-effort, and may be losing large messages" * (ReliabilityPolicy.BEST_EFFORT in self._offer)
+        lossy = LOSSY if ReliabilityPolicy.BEST_EFFORT in self._offer else ""
         return f"no message has come on {self.topic} for {self.silent_s:.0f} s{lossy}"
 
     def want(self) -> None:
