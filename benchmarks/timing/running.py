@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -90,7 +91,7 @@ def monitor(bench: Bench) -> None:
             latest.update({item.key: item.value for item in report.status[0].values})
 
         ros.start("cfsu", store=ros.folder / "store")
-        ros.call(StoreResults, "cfsu/store_results", results=list(map(result_msg, bench.usual.truth)))
+        ros.call(StoreResults, "cfsu/store_results", results=[result_msg(replace(bench.usual.truth[0], vehicle_id=""))])
         ros.node.create_subscription(DiagnosticArray, "/diagnostics", note, 10)
         node = ros.start("monitor")
         first = ros.until(lambda: latest.get("last_verdict"))

@@ -38,14 +38,15 @@ class Health:
     def state(self, now_ns: int) -> tuple[str, str]:
         """The gravest state that holds, and the detail."""
         expires_ns, verdict = self.record.expires_ns, self.verdict
+        also = f"; also no data: {self.silence}" if self.silence else ""
         if verdict and verdict.state == "drifted":
-            return DRIFTED, verdict.message
+            return DRIFTED, verdict.message + also
         if self.record.expired or now_ns >= expires_ns:
-            return EXPIRED, f"since {date_text(expires_ns)}; calibrate again"
+            return EXPIRED, f"since {date_text(expires_ns)}; calibrate again{also}"
+        if expires_ns - now_ns < EXPIRING_SHARE * (expires_ns - self.record.result.stamp_ns):
+            return EXPIRING, f"on {date_text(expires_ns)}; calibrate again before then{also}"
         if self.silence:
             return NO_DATA, self.silence
-        if expires_ns - now_ns < EXPIRING_SHARE * (expires_ns - self.record.result.stamp_ns):
-            return EXPIRING, f"on {date_text(expires_ns)}; calibrate again before then"
         if verdict is None or (self.doubt and now_ns - self.verdict_ns > CONFIRMATION_LASTS_NS):
             return NO_DATA, self.doubt
         return FINE, verdict.message

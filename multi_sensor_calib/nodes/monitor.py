@@ -14,7 +14,7 @@ from calib_msgs.srv import Initiate
 from ..model.errors import InputError, ServiceError, require
 from ..model.result import Result
 from ..model.rig import Tolerance
-from ..solve.drift import check
+from ..solve.drift import DRIFT_THRESHOLD, MOST_FRAMES, check
 from ..store.configuration import Pair
 from ..store.rules import pair_of_result
 from . import names
@@ -33,7 +33,6 @@ LEVELS = {
     NO_DATA: DiagnosticStatus.STALE,
 }
 REPORT_S = 1.0
-MAX_FRAMES = 50
 CALIBRATION_PATIENCE_S = 600.0
 RETRY_CALIBRATION_S = 300.0
 
@@ -42,15 +41,13 @@ class Monitor(Node):
     def __init__(self) -> None:
         super().__init__("monitor")
         self._period = parameter(self, "period", 30.0, "Seconds over which the frames of one drift check are taken.")
-        self._frames = parameter(self, "frames", 5, "Frames in one drift check.")
         self._cpu_share = parameter(self, "cpu_share", 0.06, "Checks pause so as to use at most this share of a core.")
         self._threshold = Tolerance(
-            parameter(self, "drift_deg", 0.3, "The smallest turn that counts as drift."),
-            parameter(self, "drift_m", 0.1, "The smallest shift that counts as drift."),
+            parameter(self, "drift_deg", DRIFT_THRESHOLD.rotation_deg, "The smallest turn that counts as drift."),
+            parameter(self, "drift_m", DRIFT_THRESHOLD.translation_m, "The smallest shift that counts as drift."),
         )
         recalibrate = parameter(self, "recalibrate", False, "On drift or expiry, have a new result stored.")
         require(0 < self._period < math.inf, "parameter period must be a positive number of seconds")
-        require(1 <= self._frames <= MAX_FRAMES, f"parameter frames must be 1 to {MAX_FRAMES}")
         require(self._cpu_share > 0, "parameter cpu_share must be positive")
         self._feed, self._initiator = Feed(self), Remote(self, Initiate, names.INITIATE)
         self._health: dict[Pair, Health] = {}
@@ -102,13 +99,13 @@ class Monitor(Node):
     async def _collect(self, watched: dict[Pair, Health]) -> Sample:
         """Fresh frames, spread over the period so that they show different scenes."""
         results, collected = [health.record.result for health in watched.values()], Sample()
-        for number in range(self._frames):
-            await sleep(self, self._period / self._frames if number else 0)
+        for number in range(MOST_FRAMES):
+            await sleep(self, self._period / MOST_FRAMES if number else 0)
             sample = await self._feed.sample(results)
             for pair, health in watched.items():
                 health.silence = sample.silent.get(pair, "")
             if not sample.live:
-                return await self._feed.sample(results, self._frames)
+                return await self._feed.sample(results, MOST_FRAMES)
             if not sample.frames or any(self._health.get(pair) is not health for pair, health in watched.items()):
                 return Sample()
             collected.add(sample.rig, [replace(frame, name=f"{number}:{frame.name}") for frame in sample.frames])

@@ -45,9 +45,9 @@ class Watcher:
         return {item.key: item.value for item in self.statuses[FRONT].values}.get(key, "")
 
 
-def store_truth(ros, days_old=0):
-    result = replace(simulate().true_results()[0], parent_frame="top", child_frame="front_optical")
-    aged = result_msg(replace(result, stamp_ns=time.time_ns() - days_old * DAY_NS))
+def store_truth(ros, days_old=0, child_id="front"):
+    result = replace(simulate().true_results()[0], vehicle_id="", parent_frame="top", child_frame=f"{child_id}_optical")
+    aged = result_msg(replace(result, child_id=child_id, stamp_ns=time.time_ns() - days_old * DAY_NS))
     assert ros.call(StoreResults, "cfsu/store_results", results=[aged], apply=True).receipts[0].applied
 
 
@@ -58,8 +58,10 @@ def test_a_knocked_camera_is_reported_recalibrated_and_once_applied_corrected(ro
     for name in ("sdau", "jcu", "initiator"):
         ros.start(name)
     ros.start("cfsu", store=tmp_path)
-    ros.start("monitor", period=2.0, frames=4, cpu_share=1.0, recalibrate=True)
+    ros.start("monitor", period=2.0, cpu_share=1.0, recalibrate=True)
     store_truth(ros)
+    store_truth(ros, child_id="absent")
+    watcher.status("no data: the SDAU finds no camera 'absent'", FRONT.replace("front", "absent"))
     assert watcher.status("fine").level == DiagnosticStatus.OK
 
     knock = Parameter("knock_deg", value=1.0).to_parameter_msg()
@@ -90,7 +92,7 @@ def test_expiry_and_missing_nodes_are_reported(ros, tmp_path):
     store_truth(ros, days_old=28)
     assert watcher.status("expiring").level == DiagnosticStatus.WARN
     assert watcher.value("days_left") == "2.0"
-    watcher.status("no data: sdau/get_rig_data is not available")
+    ros.until(lambda: "also no data: sdau/get_rig is not available" in watcher.statuses[FRONT].message)
     store_truth(ros, days_old=31)
     assert watcher.status("expired").level == DiagnosticStatus.ERROR
     assert ros.kill(monitor, signal.SIGINT) == 0
