@@ -10,6 +10,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import FindPackageShare
 
 from launch import LaunchContext, LaunchDescription
+from multi_sensor_calib.nodes.processes import TUNING
 
 PACKAGE = "multi_sensor_calib"
 ARGUMENTS = {
@@ -53,7 +54,7 @@ def nodes(context: LaunchContext) -> list[Node]:
         raise ValueError(f"nodes: {', '.join(sorted(unknown))} is not one of {', '.join(PARAMETERS)}")
     names += ["monitor"] * is_on("monitor") + ["viewer"] * (is_on("viewer") or is_on("rviz"))
     namespace, clock = given["namespace"].strip("/"), {"use_sim_time": is_on("use_sim_time")}
-    shared: dict[str, Any] = {"namespace": namespace, "output": "screen"}
+    shared: dict[str, Any] = {"namespace": namespace, "output": "screen", "additional_env": TUNING}
     actions = []
     for name in dict.fromkeys(names):
         typed = {

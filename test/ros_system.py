@@ -16,7 +16,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from multi_sensor_calib.nodes import dds
-from multi_sensor_calib.nodes.processes import node_command
+from multi_sensor_calib.nodes.processes import TUNING, node_command
 from multi_sensor_calib.nodes.runtime import spin
 
 PATIENCE_S = 120  # a loaded machine, or the first compiling of the solver
@@ -48,6 +48,7 @@ class System:
         self.domain, self._claim = claim_domain()
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         self.env = os.environ | {
+            **TUNING,
             "ROS_DOMAIN_ID": str(self.domain),
             "ROS_HOME": str(self.folder / "ros"),
             "XDG_DATA_HOME": str(self.folder / "data"),

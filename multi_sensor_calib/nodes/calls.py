@@ -48,13 +48,13 @@ async def _answer(node: Node, handler: Callable[[Any, Any], Any], request: Any, 
         if inspect.isawaitable(pending := handler(request, reply)):
             await pending
         return reply
-    except ServiceError as error:
-        code, message = error.code, str(error)
-    except InputError as error:
-        code, message = Error.BAD_REQUEST, str(error)
     except Exception as error:
-        node.get_logger().error(traceback.format_exc())
-        code, message = Error.INTERNAL, f"{node.get_name()} failed: {error!r}"
+        if isinstance(error, ServiceError | InputError):
+            code, message = getattr(error, "code", Error.BAD_REQUEST), str(error)
+        else:
+            node.get_logger().error(traceback.format_exc())
+            code, message = Error.INTERNAL, f"{node.get_name()} failed: {error!r}"
+        traceback.clear_frames(error.__traceback__)  # they hold the request's images until the next full collection
     return type(reply)(error=Error(code=code, message=message[:MAX_MESSAGE_LENGTH].encode(errors="replace").decode()))
 
 

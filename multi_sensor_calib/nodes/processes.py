@@ -1,6 +1,7 @@
 """Nodes as child processes that are started again when they die: a launcher for machines without `ros2 launch`."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -17,6 +18,8 @@ RESPAWN_DELAY_S = 1.0
 STOP_PATIENCE_S = 10.0
 POLL_S = 0.1
 NAMESPACE = re.compile(r"/?([A-Za-z_]\w*(/|$))*", re.ASCII)
+# Huge pages, unless the user has tuned malloc: page faults are otherwise over half the cost of moving images.
+TUNING = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")}
 
 
 def node_command(name: str, parameters: Mapping[str, Any], namespace: str = "") -> list[str]:
@@ -31,14 +34,18 @@ class Processes:
     """A context in which the nodes run. `nodes` gives each one's parameters."""
 
     def __init__(
-        self, nodes: Mapping[str, Mapping[str, Any]], namespace: str = "", log_level: str = "info", **options: Any
+        self,
+        nodes: Mapping[str, Mapping[str, Any]],
+        namespace: str = "",
+        log_level: str = "info",
+        env: Mapping[str, str] = os.environ,
     ) -> None:
         require(NAMESPACE.fullmatch(namespace), f"namespace {namespace!r} must be words of letters, digits and _")
         self._commands = {
             name: [*node_command(name, parameters, namespace), "--log-level", log_level]
             for name, parameters in nodes.items()
         }
-        self._options = options
+        self._env = {**env, **TUNING}
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> "Processes":
@@ -73,4 +80,4 @@ class Processes:
                 self._start(name)
 
     def _start(self, name: str) -> None:
-        self._running[name] = subprocess.Popen(self._commands[name], stdin=subprocess.DEVNULL, **self._options)
+        self._running[name] = subprocess.Popen(self._commands[name], stdin=subprocess.DEVNULL, env=self._env)

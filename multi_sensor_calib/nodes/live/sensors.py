@@ -7,11 +7,10 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from tf2_msgs.msg import TFMessage
 
-from ...formats.bags.contents import _with_mounts as with_mounts
-from ...formats.bags.contents import _with_own_frames as with_own_frames
 from ...formats.frame_tree import VEHICLE_FRAME, Link
 from ...formats.messages import decode_cloud, intrinsics_from_info, why_not_lidar
-from ...formats.topics import CLOUD_TYPES, IMAGE_TYPES, INFO_TYPE, discover
+from ...formats.sensor_frames import links_of, with_mounts, with_own_frames
+from ...formats.topics import IMAGE_TYPES, INFO_TYPE, POINT_CLOUD_TYPE, discover
 from ...model.errors import InputError
 from ...model.rig import Camera, Lidar, Rig
 from .tap import InfoTap, Tap
@@ -44,7 +43,7 @@ class Sensors:
 
     def refresh(self) -> None:
         for topic, kinds in self._node.get_topic_names_and_types():
-            useful = kinds[0] in (*IMAGE_TYPES, *CLOUD_TYPES, INFO_TYPE) and OWN_OUTPUT not in topic
+            useful = kinds[0] in (*IMAGE_TYPES, POINT_CLOUD_TYPE, INFO_TYPE) and OWN_OUTPUT not in topic
             if useful and topic not in self._types and self._node.count_publishers(topic):
                 self._types[topic] = kinds[0]
         # In a namespace that has sensors, the others are another vehicle's.
@@ -129,20 +128,3 @@ def _with_topics(rig: Rig, rename: Any) -> Rig:
     }
     lidars = {name: replace(lidar, topic=rename(lidar.topic)) for name, lidar in rig.lidars.items()}
     return replace(rig, cameras=cameras, lidars=lidars)
-
-
-def links_of(message: Any) -> list[Link]:
-    from ...formats.frame_tree import pose_from_quaternion
-
-    return [
-        Link(
-            i.header.frame_id,
-            i.child_frame_id,
-            pose_from_quaternion(
-                (i.transform.translation.x, i.transform.translation.y, i.transform.translation.z),
-                (i.transform.rotation.x, i.transform.rotation.y, i.transform.rotation.z, i.transform.rotation.w),
-                "",
-            ),
-        )
-        for i in message.transforms
-    ]

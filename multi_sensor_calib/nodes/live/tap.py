@@ -5,12 +5,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 
 from ...model.stamps import SECOND_NS
 from ..dds import SOCKET_BUFFER
@@ -24,6 +24,7 @@ LOSSY = (
     "; it is best-effort, so if it is running, its messages are too large for the socket's buffer: "
     f"run `sudo sysctl -w net.core.rmem_max={SOCKET_BUFFER}` and restart the SDAU"
 )
+_KINDS = {f"sensor_msgs/msg/{kind.__name__}": kind for kind in (CameraInfo, CompressedImage, Image, PointCloud2)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ class Tap:
         if not self._node.count_publishers(self.topic):
             return f"nothing publishes {self.topic}"
         if self._offer and self._subscription is None:
-            return f"{self.topic} is of type {self._offer[0]}, which is not installed here"
+            return f"{self.topic} is of type {self._offer[0]}, which is no image, CameraInfo or PointCloud2"
         lossy = LOSSY if ReliabilityPolicy.BEST_EFFORT in self._offer else ""
         return f"no message has come on {self.topic} for {self.silent_s:.0f} s{lossy}"
 
@@ -121,10 +122,7 @@ class Tap:
 
     def _subscribe(self, offer: tuple[Any, ...]) -> None:
         self._offer, (type_name, reliability, durability) = offer, offer
-        module, _, name = type_name.replace("/", ".").rpartition(".")
-        try:
-            kind = getattr(import_module(module), name)
-        except (ImportError, AttributeError):
+        if (kind := _KINDS.get(type_name)) is None:
             return
 
         def receive(raw: bytes, info: Any) -> None:
