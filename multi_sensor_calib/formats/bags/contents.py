@@ -15,9 +15,7 @@ from ..frame_tree import VEHICLE_FRAME, Link
 from ..messages import decode_cloud, decode_image, frame_of, intrinsics_from_info, why_not_lidar
 from ..pairing import own_clock
 from ..rig_file import AnySensor
-from ..sensor_frames import links_of
-from ..sensor_frames import with_mounts as _with_mounts
-from ..sensor_frames import with_own_frames as _with_own_frames
+from ..sensor_frames import links_of, with_mounts, with_own_frames
 from ..streams import Contents, Data, Stream, stamp_name
 from ..topics import CLOUD_TYPES, IMAGE_TYPES, INFO_TYPE, discover
 from .index import Index
@@ -37,7 +35,7 @@ def read_bag(files: list[Path], described: Rig | None) -> Contents:
     lidars = _usable(rig.lidars, lacks, lambda lidar: _lidar(index, lidar, lidar.topic in trusted))
     lidars = _without_copies(index, lidars, trusted, notes)
     lacks += _missing_kinds(index, bool(cameras), len(lidars))
-    rig = _with_own_frames(_with_mounts(replace(rig, cameras=cameras, lidars=lidars), _links(index), notes), notes)
+    rig = with_own_frames(with_mounts(replace(rig, cameras=cameras, lidars=lidars), _links(index), notes), notes)
     return Contents(
         index.kind,
         rig,
