@@ -28,7 +28,7 @@ def main() -> int:
     parser.add_argument("--pause", type=float, default=20, help="seconds between calibrations")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, closing(System(folder)) as ros:
-        ros.start("simulator", rate=5, hold=1.5)
+        ros.start("simulator", rate=5, hold=2.0)
         soak, passes, seen = Soak(ros, frames=3), [], []
         end = time.monotonic() + 60 * arguments.minutes
         while time.monotonic() < end:

@@ -65,7 +65,7 @@ def _through_the_nodes(seed: int, frames: int) -> tuple[Result, CameraRecord, Li
     }
     say("Starting the simulator, CFSU, SDAU, JCU and bridge. The first run also compiles the solver.")
     with tempfile.TemporaryDirectory() as folder, Client(port=port) as client:
-        nodes = {
+        nodes: dict[str, dict[str, object]] = {
             "jcu": {},
             "simulator": {"seed": seed},
             "cfsu": {"store": Path(folder, "store")},

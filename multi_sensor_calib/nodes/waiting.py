@@ -82,5 +82,6 @@ def submit(node: Node, coroutine: Coroutine[Any, Any, T]) -> "concurrent.futures
         except Exception as error:
             outcome.set_exception(error)
 
+    assert node.executor is not None, "the node is not being spun"
     node.executor.create_task(work)
     return outcome

@@ -1,5 +1,7 @@
 """The JCU's worker process, which solves one job at a time, and the channel to it. It does not load ROS."""
 
+import ctypes
+import gc
 import os
 import pickle
 import socket
@@ -68,6 +70,13 @@ def _solve(channel: Channel) -> None:
         channel.send(FAILED, repr(error))
 
 
+def _give_memory_back() -> None:
+    """Or each of malloc's arenas would keep the most that any of the solver's threads ever needed."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 def _end_with_parent() -> None:
     """The parent never writes to standard input, which closes however the parent ends."""
     os.read(sys.stdin.fileno(), 1)
@@ -80,10 +89,12 @@ def main() -> None:
 
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))
     warm_up()
+    gc.freeze()  # so that collecting after each job need not look at the libraries
     try:
         channel.send(READY, None)
         while True:
             _solve(channel)
+            _give_memory_back()
     except ConnectionError:
         return
 

@@ -63,7 +63,7 @@ class Collection:
         return states
 
     def _new_scene(self, frames: Sequence[Frame]) -> Frame | None:
-        new = []
+        new: list[tuple[float, int, Frame, dict[str, Glance]]] = []
         for frame in frames[-SHARPEST_OF:]:
             glances = {name: glance(data) for name, data in (frame.images or frame.scans).items()}
             if any(is_new(one, self._taken.get(name, ())) for name, one in glances.items()):

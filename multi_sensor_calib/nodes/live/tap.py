@@ -129,7 +129,7 @@ class Tap:
             self._keep(Arrival(kind, raw, info["received_timestamp"] or time.time_ns()))
 
         qos = QoSProfile(depth=QUEUE_DEPTH, reliability=reliability, durability=durability)
-        self._subscription = self._node.create_subscription(kind, self.topic, receive, qos, raw=True)
+        self._subscription = self._node.create_subscription(kind, self.topic, receive, qos, raw=True)  # type: ignore[arg-type]
 
     def _keep(self, arrival: Arrival) -> None:
         kept = self.arrivals
