@@ -25,9 +25,7 @@ class Pace:
         self._link, self._stall_s, self._deadline = link, stall_s, time.monotonic() + stall_s
 
     def move(self, transfer: Callable[[memoryview], int], buffer: memoryview) -> int:
-        left = self._deadline - time.monotonic()
-        if left <= 0:
-            raise TimeoutError
+        left = max(self._deadline - time.monotonic(), 0.001)  # always try: the delay may have been our own
         self._link.settimeout(min(left, self._stall_s))
         count = transfer(buffer)
         if not count:

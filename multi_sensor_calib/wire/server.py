@@ -98,15 +98,15 @@ class Server(socketserver.ThreadingTCPServer):
             refusal = ServiceError("busy", f"the bridge has its limit of {self._limits.connections} connections")
         else:
             return True
-        with suppress(OSError):
-            framing.send(request, _error_message(refusal, {}), LINGER_S)
+        _tell(request, refusal)
         return False
 
     def process_request(self, request: Any, client_address: Any) -> None:
         try:
             super().process_request(request, client_address)
-        except (RuntimeError, MemoryError):  # no room for another thread
+        except (RuntimeError, MemoryError):
             self._seats.release()
+            _tell(request, ServiceError("busy", "the bridge has no memory for another connection"))
             self.shutdown_request(request)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
@@ -192,8 +192,13 @@ def _error_message(error: Exception, echo: Table) -> list[bytes]:
     return framing.framed([*documents.encode({"ok": False, **echo, "error": {"code": code, "message": text}})])
 
 
+def _tell(link: socket.socket, error: ServiceError) -> None:
+    with suppress(OSError):
+        framing.send(link, _error_message(error, {}), LINGER_S)
+
+
 def _refuse(link: socket.socket, error: ServiceError) -> None:
-    framing.send(link, _error_message(error, {}), LINGER_S)
+    _tell(link, error)
     link.shutdown(socket.SHUT_WR)
     deadline = time.monotonic() + LINGER_S
     while time.monotonic() < deadline and link.recv(framing.CHUNK_BYTES):

@@ -2,6 +2,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -118,6 +119,15 @@ def test_connections_are_limited_and_idle_ones_closed(serve):
     eventually(lambda: ask(port, op="a")["ok"])
     with connect(serve(idle_s=0.05)) as idle:
         assert reply(idle) is None
+
+
+def test_a_connection_that_gets_no_thread_is_told_so_and_gives_its_seat_back(serve, monkeypatch):
+    port = serve(connections=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError("can't start new thread")))
+        with connect(port) as link:
+            assert "memory" in reply(link)["error"]["message"]
+    assert ask(port, op="a")["ok"]
 
 
 def test_the_client_connects_again_after_an_idle_time(serve):
