@@ -1,7 +1,7 @@
 # Part of every reply. An empty code means that the request was served.
 string BAD_REQUEST=bad_request
 string NOT_FOUND=not_found
-string NO_DATA=no_data
+string MISSING_DATA=no_data
 string BUSY=busy
 string TIMEOUT=timeout
 string UNAVAILABLE=unavailable

@@ -137,7 +137,7 @@ class Session:
             if len(batch.frames) > solved:
                 results = await self._solve(batch)
             elif not results:
-                raise ServiceError(msg.Error.NO_DATA, f"no frame was collected in time: {self.status.lacking}")
+                raise ServiceError(msg.Error.MISSING_DATA, f"no frame was collected in time: {self.status.lacking}")
             reasons = [f"{one.child_id}: {one.quality.reason}" for one in results if one.quality.wants_more]
             run_out = time.monotonic() >= self._deadline if batch.live else len(batch.frames) <= solved
             if not reasons or run_out or len(batch.frames) >= batch.most_frames:
@@ -166,7 +166,7 @@ class Session:
             try:
                 reply = await self._units.get_data.call(request, READING_S, self._cancelled)
             except ServiceError as error:
-                if error.code != msg.Error.NO_DATA or not (self._patient or batch.frames):
+                if error.code != msg.Error.MISSING_DATA or not (self._patient or batch.frames):
                     raise
                 reply = srv.GetRigData.Response(live=True, lacking=error.message)
                 await sleep(self._units.node, 0.25)

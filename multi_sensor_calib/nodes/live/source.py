@@ -77,7 +77,7 @@ class LiveSource:
             await sleep(self._node, looked + LOOK_S - time.monotonic())
         if not harvest.frames and not (order.collection and (usable or not faults)):
             cause = faults or awaited or [harvest.lacking or "no image and scan were taken at the same moment"]
-            raise ServiceError(Error.NO_DATA, "; ".join([*cause, *harvest.notes]))
+            raise ServiceError(Error.MISSING_DATA, "; ".join([*cause, *harvest.notes]))
         lacking = "; ".join(faults) or harvest.lacking
         warnings = [*faults, *self._sensors.notes, *harvest.notes]
         return Acquired(harvest.rig or rig, harvest.frames, warnings, lacking, harvest.board)
