@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import socket
 import time
@@ -8,8 +9,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from process_probe import children, is_running
 from raw_wire import ask, code, connect, framed, is_open, mutations, reply, small_requests
 
+from calib_msgs.action import Solve
 from multi_sensor_calib.formats.capture import write_capture
 from multi_sensor_calib.formats.recording import open_recording
 from multi_sensor_calib.model import pose
@@ -123,9 +126,7 @@ def test_bad_requests_are_refused_by_name(system):
 def test_mutated_messages_beside_fifty_clients(system):
     def client(seed):
         with connect(system.port) as link:
-            link.sendall(
-                b"".join(map(framed, is_open, mutations(small_requests(), 6, seed))) + framed({"op": "get_config"})
-            )
+            link.sendall(b"".join(map(framed, mutations(small_requests(), 6, seed))) + framed({"op": "get_config"}))
             link.shutdown(socket.SHUT_WR)
             return [reply(link) for _ in range(7)]
 
@@ -142,6 +143,32 @@ def test_a_unit_that_stalls_is_an_error_in_time_and_then_serves_again(system):
     assert code(answer) in ("timeout", "unavailable") and "cfsu" in answer["error"]["message"]
     assert time.monotonic() - started < 30
     system.ros.until(lambda: ask(system.port, op="get_config")["ok"])
+
+
+def test_a_client_that_leaves_stops_the_work_and_a_unit_that_dies_is_an_error(system):
+    ros, heard = system.ros, []
+    ros.node.create_subscription(Solve.Impl.FeedbackMessage, "jcu/solve/_action/feedback", heard.append, 10)
+
+    def start_endless_job(link):
+        [worker] = ros.until(lambda: children(system.jcu.pid))
+        os.kill(worker, signal.SIGSTOP)
+        earlier = {bytes(one.goal_id.uuid) for one in heard}
+        link.sendall(framed(small_requests()[2]))
+        ros.until(lambda: heard and bytes(heard[-1].goal_id.uuid) not in earlier)
+        return worker
+
+    with connect(system.port) as link:
+        worker = start_endless_job(link)
+    ros.until(lambda: not is_running(worker))
+
+    with connect(system.port) as link:
+        worker = start_endless_job(link)
+        ros.kill(system.jcu)
+        os.kill(worker, signal.SIGKILL)
+        system.jcu = ros.start("jcu")
+        answer = reply(link)
+    assert code(answer) == "unavailable" and "jcu" in answer["error"]["message"]
+    assert ask(system.port, **small_requests()[2])["ok"]
 
 
 def test_ctrl_c_is_clean_with_a_client_connected(system):
