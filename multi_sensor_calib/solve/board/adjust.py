@@ -18,11 +18,13 @@ from .view import View
 POSE, SQUARE, RANGE, FOCAL, MARGINS, OFF_CENTRE = slice(6), 6, 7, 8, slice(9, 11), slice(11, 13)
 FREE, FIXED = 10.0, 1e-7
 LIKELY_FAULTS = (0.01, 0.02, 0.01)  # a print's scale, a LiDAR's range offset in metres, a focal length
+DOUBTED_FAULTS = (FREE, 0.02, 0.05)  # so that a wrong square or focal length is not blamed on the poses
 OFF_CENTRE_M = 0.01
 
 KINDS = np.array([0, 0, 1, 2, 2, 3, 4, 4])  # of each difference: tilt, spin, sideways, depth, stretch
 TYPICAL_ERRORS = np.array([0.009, 0.004, 0.002, 0.004, 0.005])  # on real rigs, with the board 2.5 m away
 LEVELS = 2.0 ** np.arange(-6, 3.1, 0.5)  # common multiples of those, all thought equally likely
+POOREST_LEVEL = 4.5  # real rigs have 1 to 2
 KIND_SPREAD = 0.25  # the deviation of the log of one kind's multiple from the common one
 DEPARTURES = np.linspace(-5, 5, 11)
 POSE_CORRELATION = 0.03  # poses share a little of their errors, so no number of them removes all
@@ -44,6 +46,7 @@ class Adjustment:
     unknowns: np.ndarray  # the first seven are already part of the placement
     covariance: np.ndarray  # of the unknowns
     surprises: np.ndarray  # each pose's chi-square
+    is_plausible: bool  # whether the poses agree as well as a poor rig's do
     evidence: float  # the log of how likely the data is under these priors
 
 
@@ -68,7 +71,10 @@ def adjust(
     own_share = np.mean(errors[KINDS] / (errors[KINDS] + np.einsum("nii->ni", noise)))
     covariance = covariance * (1 + POSE_CORRELATION * own_share * (len(measurements) - 1))
     surprises = system.surprises(np.maximum(errors, (TYPICAL_ERRORS / 2) ** 2), scaled)
-    return Adjustment(placement, unknowns, covariance * np.outer(prior, prior), surprises, float(evidence))
+    is_plausible = bool(np.sqrt(errors / TYPICAL_ERRORS**2)[:4].mean() < POOREST_LEVEL)
+    return Adjustment(
+        placement, unknowns, covariance * np.outer(prior, prior), surprises, is_plausible, float(evidence)
+    )
 
 
 def _linearised(

@@ -44,8 +44,8 @@ def usual_squares(views: list[View]) -> tuple[int, int]:
 
 def count_conflict(views: list[View], board: Board) -> str:
     described = tuple(sorted((count + 1 for count in board.inner_corners), reverse=True))
-    seen = usual_squares(views)
-    if seen == described or (np.less_equal(seen, described).all() and any(view.squares == described for view in views)):
+    seen, matches = usual_squares(views), sum(view.squares == described for view in views)
+    if 3 * matches >= len(views) or (matches and np.less_equal(seen, described).all()):
         return ""
     cause = "count the corners where four squares meet, not the squares"
     if tuple(count + 1 for count in seen) != described:

@@ -14,7 +14,7 @@ from .adjust import FIXED, FOCAL, FREE, LIKELY_FAULTS, POSE, RANGE, SQUARE, Adju
 from .pattern import pattern_score
 
 METHOD = "board"
-MAX_SQUARE_ERROR = 0.03  # printers and range offsets explain less
+NOTABLE_SQUARE_ERROR, MAX_SQUARE_ERROR = 0.015, 0.045  # between these, a printer or the LiDAR may be to blame
 NOTABLE_RANGE_OFFSET_M = 0.01
 CLEAR_DEVIATIONS = 4.0
 MIN_LEVER = 0.15  # of some pose about the boards' common normal: its tilt, or its shift in diagonals
@@ -43,6 +43,8 @@ def conclude(
     offset, warnings = faulty.unknowns[RANGE], []
     if abs(offset) > max(NOTABLE_RANGE_OFFSET_M, CLEAR_DEVIATIONS * np.sqrt(faulty.covariance[RANGE, RANGE])):
         warnings.append(f"the LiDAR's ranges seem to be {1000 * offset:+.0f} mm off; the bounds allow for it")
+    if board and not conflict and _square_is_off(doubting, board, NOTABLE_SQUARE_ERROR):
+        warnings.append(advice.square_conflict(board.square, doubting.placement.square))
     return Estimate(
         METHOD,
         plain.placement.pose,
@@ -57,7 +59,7 @@ def conclude(
 
 
 def _covariance(plain: Adjustment, faulty: Adjustment) -> np.ndarray:
-    """The answer takes the sensors and the board as described. Its bounds allow for faults, as far as they are likely."""
+    """The answer takes the sensors and the board as described. Its bounds allow for the faults that are likely."""
     share = 1 / (1 + np.exp(np.clip(plain.evidence - faulty.evidence, -50, 50)))
     bias = step_between(plain.placement.pose, faulty.placement.pose)
     # Half of a known bias's square puts the 95% bound at about that bias plus one and a half deviations.
@@ -66,12 +68,17 @@ def _covariance(plain: Adjustment, faulty: Adjustment) -> np.ndarray:
 
 
 def _conflict(doubting: Adjustment, intrinsics: Intrinsics, board: Board | None) -> str:
-    margins, square = CLEAR_DEVIATIONS * np.sqrt(np.diag(doubting.covariance)), doubting.placement.square
-    if abs(doubting.unknowns[FOCAL]) > max(advice.MIN_FOCAL_ERROR, margins[FOCAL]):
+    margin = CLEAR_DEVIATIONS * np.sqrt(doubting.covariance[FOCAL, FOCAL])
+    if abs(doubting.unknowns[FOCAL]) > max(advice.MIN_FOCAL_ERROR, margin):
         return advice.focal_conflict(intrinsics, 1 + doubting.unknowns[FOCAL])
-    if board and abs(np.log(square / board.square)) > max(MAX_SQUARE_ERROR, margins[SQUARE]):
-        return advice.square_conflict(board.square, square)
+    if board and _square_is_off(doubting, board, MAX_SQUARE_ERROR):
+        return advice.square_conflict(board.square, doubting.placement.square)
     return ""
+
+
+def _square_is_off(doubting: Adjustment, board: Board, share: float) -> bool:
+    margin = CLEAR_DEVIATIONS * np.sqrt(doubting.covariance[SQUARE, SQUARE])
+    return bool(abs(np.log(doubting.placement.square / board.square)) > max(share, margin))
 
 
 def _ambiguity(kept: list[Measurement], square: float, by_outline: bool) -> str:

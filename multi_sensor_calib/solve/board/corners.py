@@ -13,13 +13,14 @@ from ...model.data import Image
 GLIMPSE_PIXELS = 600_000  # squares of 14 pixels in a full-HD image still show
 FINEST_PIXELS = 9_000_000
 MAX_SADDLES = 1500
-MAX_SEEDS = 30
+MAX_SEEDS = 300
 MIN_CORNERS = 9  # window frames and paving give smaller lattices by chance
 MIN_CONTRAST = 4  # grey levels
 RING_RADIUS = 3.0
 RING_ANGLES = np.arange(16) * np.pi / 8
 LINK_SLACK = 0.3  # of a square: how far perspective and the lens may move the next corner
-EDGE_OFFSET = 0.09  # of a square: inside the white band around a ChArUco marker
+EDGE_REACH = 0.25  # of a square: the outer squares may be cut narrow
+EDGE_OFFSETS = (0.07, 0.12, 0.22)  # from inside the white band around a ChArUco marker, to past any glare
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +38,15 @@ def grey_of(image: Image) -> np.ndarray:
 
 
 def find_lattice(grey: np.ndarray, thorough: bool = True) -> Lattice | None:
-    """The largest checkerboard. Unless `thorough`, only one scale is tried."""
-    usual = max(1, int(np.ceil(np.sqrt(grey.size / GLIMPSE_PIXELS))))
-    shrinks = [usual, 2 * usual] if thorough else [usual]
-    found = [lattice for shrink in shrinks if (lattice := _lattice_at(grey, shrink))]
-    is_full = any(len(lattice.cells) == np.prod(lattice.counts) for lattice in found) and len(found) > 1
-    if thorough and usual > 1 and not is_full:
-        finest = max(usual // 2, int(np.ceil(np.sqrt(grey.size / FINEST_PIXELS))))
-        found += filter(None, [_lattice_at(grey, finest)])
-    return max(found, key=lambda lattice: len(lattice.cells), default=None)
+    """The largest checkerboard. Coarse scales close the gaps that over-exposure opens between dark squares."""
+    usual, finest = (int(np.ceil(np.sqrt(grey.size / pixels))) for pixels in (GLIMPSE_PIXELS, FINEST_PIXELS))
+    best, small = None, _shrunk(grey, usual)
+    for shrink in (usual, 2 * usual, 4 * usual):
+        best, small = _larger(best, _lattice_in(small, grey, shrink)), _shrunk(small, 2)
+    if thorough and usual > 1 and (best is None or len(best.cells) < np.prod(best.counts)):
+        shrink = max(usual // 2, finest)
+        best = _larger(best, _lattice_in(_shrunk(grey, shrink), grey, shrink))
+    return best
 
 
 def refined(grey: np.ndarray, lattice: Lattice, reach: float = 0.3) -> Lattice:
@@ -64,18 +65,26 @@ def edge_contrasts(grey: np.ndarray, lattice: Lattice) -> np.ndarray:
     """The step across each corner's four edges (N, 4): positive if the board's first square is the bright kind."""
     across, down = _square_sides(lattice)
     quadrants = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
-    beside = np.concatenate([quadrants * [0.35, EDGE_OFFSET], quadrants * [EDGE_OFFSET, 0.35]])
+    sides = [quadrants * shares for offset in EDGE_OFFSETS for shares in ([EDGE_REACH, offset], [offset, EDGE_REACH])]
+    beside = np.concatenate(sides)
     places = lattice.pixels[:, None] + beside[:, :1] * across[:, None] + beside[:, 1:] * down[:, None]
-    values = _sample(grey, places)
-    steps = values[:, [0, 2, 4, 6]] - values[:, [3, 1, 5, 7]]
+    values = _sample(grey, places).reshape(-1, len(EDGE_OFFSETS), 8)
+    steps = (values[:, :, [0, 2, 4, 6]] - values[:, :, [3, 1, 5, 7]]).mean(1)
     return steps * (1 - 2 * (lattice.cells.sum(1) % 2))[:, None]
 
 
-def _lattice_at(grey: np.ndarray, shrink: int) -> Lattice | None:
-    height, width = (side // shrink for side in grey.shape)
-    if min(height, width) < 8 * RING_RADIUS:
+def _shrunk(grey: np.ndarray, shrink: int) -> np.ndarray:
+    height, width = (max(1, side // shrink) for side in grey.shape)
+    return cv2.resize(grey[: height * shrink, : width * shrink], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _larger(first: Lattice | None, second: Lattice | None) -> Lattice | None:
+    return max(filter(None, (first, second)), key=lambda lattice: len(lattice.cells), default=None)
+
+
+def _lattice_in(small: np.ndarray, grey: np.ndarray, shrink: int) -> Lattice | None:
+    if min(small.shape) < 8 * RING_RADIUS:
         return None
-    small = cv2.resize(grey[: height * shrink, : width * shrink], (width, height), interpolation=cv2.INTER_AREA)
     places, phases = _saddles(cv2.GaussianBlur(small.astype(np.float32), (7, 7), 1.2))
     best, unused = None, np.ones(len(places), bool)
     for seed, across, down in _seeds(places, phases):
@@ -85,9 +94,7 @@ def _lattice_at(grey: np.ndarray, shrink: int) -> Lattice | None:
         indices = list(members.values())
         unused[indices] = False
         pixels = (np.c_[places[indices].real, places[indices].imag] + 0.5) * shrink - 0.5
-        lattice = _verified(grey, pixels, np.array(list(members)))
-        if lattice and (best is None or len(lattice.cells) > len(best.cells)):
-            best = lattice
+        best = _larger(best, _verified(grey, pixels, np.array(list(members))))
     return best
 
 
@@ -122,13 +129,13 @@ def _seeds(places: np.ndarray, phases: np.ndarray) -> list[tuple[int, complex, c
     """Saddles with opposite neighbours on both sides along two directions, and those two steps."""
     if len(places) < MIN_CORNERS:
         return []
-    offsets = (places[None] - places[:300, None]).astype(np.complex64)
-    is_opposite = (phases[None] * phases[:300, None].conj()).real < -0.5
+    offsets = (places[None] - places[:MAX_SEEDS, None]).astype(np.complex64)
+    is_opposite = (phases[None] * phases[:MAX_SEEDS, None].conj()).real < -0.5
     nearest = np.argsort(np.where(is_opposite, np.abs(offsets), np.inf), axis=1, kind="stable")[:, :6]
     steps = np.take_along_axis(np.where(is_opposite, offsets, np.nan), nearest, 1)
     is_mirrored = (np.abs(steps[:, :, None] + steps[:, None]) < LINK_SLACK * np.abs(steps[:, :, None])).any(2)
     seeds = []
-    for index in np.flatnonzero(is_mirrored.sum(1) >= 4)[: 10 * MAX_SEEDS]:
+    for index in np.flatnonzero(is_mirrored.sum(1) >= 4):
         across, *others = steps[index, is_mirrored[index]]
         turned = [step for step in others if (step / across).imag > 0.5 * abs(step / across)]
         if turned:

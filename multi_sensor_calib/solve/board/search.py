@@ -8,7 +8,7 @@ import numpy as np
 from ...model.pose import rigid, rotation_from_vector
 from ..geometry import unit
 from ..parallel import parallel_map
-from .adjust import FREE, MIN_POSES, Measurement, adjust
+from .adjust import DOUBTED_FAULTS, MIN_POSES, Measurement, adjust
 from .match import Placement, agreeing_poses, match_patches
 from .patches import find_patches
 from .pattern import Lock, fit_pattern, lock_pattern
@@ -146,7 +146,8 @@ def _by_pattern(flat: list[Measurement], rough: Placement) -> Found | None:
     fits = [measurement for measurement in fits if measurement.surface.covariance is not None]
     if len(fits) < MIN_POSES:
         return None
-    return Found(adjust(fits, placement, False, (FREE, 0.02, 0.01)).placement, None, is_inverted)
+    adjusted = adjust(fits, placement, False, DOUBTED_FAULTS)
+    return Found(adjusted.placement, None, is_inverted) if adjusted.is_plausible else None
 
 
 def _by_outline(flat: list[Measurement], rough: Placement) -> Found | None:
@@ -160,4 +161,5 @@ def _by_outline(flat: list[Measurement], rough: Placement) -> Found | None:
     if len(fits) < MIN_OUTLINE_POSES:
         return None
     half_sides = np.median([measurement.surface.half_sides for measurement in fits], axis=0)
-    return Found(adjust(fits, rough, True, (FREE, 0.02, 0.01)).placement, half_sides)
+    adjusted = adjust(fits, rough, True, DOUBTED_FAULTS)
+    return Found(adjusted.placement, half_sides) if adjusted.is_plausible else None

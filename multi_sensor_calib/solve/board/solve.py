@@ -15,7 +15,7 @@ from ..parallel import parallel_map
 from ..ray_origin import ray_origin
 from ..sampling import evenly
 from . import advice
-from .adjust import FREE, LIKELY_FAULTS, MIN_POSES, OUTLIER_SQUARED, Measurement, adjust
+from .adjust import DOUBTED_FAULTS, MIN_POSES, OUTLIER_SQUARED, Measurement, adjust
 from .conclude import METHOD, conclude
 from .search import MIN_OUTLINE_POSES, OUT_OF_REACH, Found, Pose, find_boards, measure
 from .view import SAME_POSE_SHARE, View
@@ -23,9 +23,8 @@ from .view import SAME_POSE_SHARE, View
 MAX_POSES, SEARCH_POSES = 100, 8
 MAX_RANGE_M = 40.0
 MIN_SHARE_USED = 0.5  # of the poses that the LiDAR covers
-DOUBTED_FAULTS = (FREE, LIKELY_FAULTS[1], 0.05)  # so that a wrong square or focal length is not blamed on the poses
 MOST_NAMES = 12
-HOLD_IT_RIGHT = "hold it still, within the LiDAR's beams and half a metre clear of walls, and check that images and scans are paired"
+HOLD_IT_RIGHT = "hold it still, within the LiDAR's beams and clear of walls, and check that images and scans are paired"
 
 
 def calibrate_board(
@@ -56,7 +55,7 @@ def calibrate_board(
     else:
         objection = f"the camera sees the board, but LiDAR {lidar_id!r} does not show it in like poses: {HOLD_IT_RIGHT}"
         estimate = Estimate(METHOD, objection=objection)
-    is_unexplained = estimate.objection and not estimate.final
+    is_unexplained = not estimate.final and (estimate.objection or 3 * len(estimate.frames_used) < 2 * len(poses))
     if is_unexplained and (conflict := advice.lens_conflict(list(distinct.values()), intrinsics)):
         estimate = replace(estimate, objection=conflict, final=True)
     pose = None if estimate.pose is None else rigid(None, origin) @ estimate.pose
@@ -107,7 +106,7 @@ def _solve(
     covered = len(poses) - outcomes.count(OUT_OF_REACH)
     while len(kept) >= max(MIN_OUTLINE_POSES if by_outline else MIN_POSES, MIN_SHARE_USED * covered):
         doubting = adjust(kept, found.placement, by_outline, DOUBTED_FAULTS)
-        if doubting.surprises.max() < OUTLIER_SQUARED:
+        if doubting.is_plausible and doubting.surprises.max() < OUTLIER_SQUARED:
             return conclude(kept, doubting, by_outline, intrinsics, board), dropped
         worst = kept.pop(int(doubting.surprises.argmax()))
         dropped.append((worst.name, "the board disagrees with its other poses, as it does if it moves or bends"))

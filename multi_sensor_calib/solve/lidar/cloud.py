@@ -1,7 +1,6 @@
 """All that LiDAR-to-LiDAR calibration keeps of one scan. Every pair that the LiDAR is in shares it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -43,41 +42,17 @@ class Cloud:
     """A scan at the instant of its stamp."""
 
     points: np.ndarray
+    tree: cKDTree
     coarse: np.ndarray
+    anchors: Anchors
     origin: np.ndarray
+    directions: cKDTree  # of the points, from the origin
+    ranges: np.ndarray
     scale: float
     planes: list[Plane]  # largest first, facing the scanner
     stamp_ns: int | None
     velocity: np.ndarray | None
-
-    @cached_property
-    def tree(self) -> cKDTree:
-        return _tree(self.points)
-
-    @cached_property
-    def rays(self) -> tuple[cKDTree, np.ndarray]:
-        """A tree of the returns' directions, and their ranges."""
-        return _tree(unit(self.points - self.origin)), np.linalg.norm(self.points - self.origin, axis=1)
-
-    @cached_property
-    def anchors(self) -> Anchors:
-        floor = self.planes[0]
-        places = np.random.default_rng(0).permutation(self.coarse)
-        standing = np.abs(places @ floor.normal - floor.offset) > FLOOR_THICKNESS_M * self.scale
-        kept = np.where(standing, np.cumsum(standing) <= STANDING_ANCHORS, np.cumsum(~standing) <= FLOOR_ANCHORS)
-        near = self.tree.query(places[kept], NEIGHBOURS)[1]
-        points, standing = self.points[near[:, 0]], standing[kept]
-        spreads, axes = shapes(self.points[near])
-        is_line = spreads[:, 1] < LINE_RATIO * spreads[:, 2]
-        wide = self.coarse[_tree(self.coarse).query(points[is_line], NEIGHBOURS)[1]]
-        spreads[is_line], axes[is_line] = shapes(wide)
-        is_line = spreads[:, 1] < LINE_RATIO * spreads[:, 2]
-        is_pole = is_line & (np.abs(axes[:, :, 2] @ floor.normal) > 0.9)
-        # A pole's normal is any direction across it: half of its anchors take each of two.
-        normals = np.where((is_pole & (np.arange(len(points)) % 2 == 0))[:, None], axes[:, :, 1], axes[:, :, 0])
-        roughness = np.where(is_pole, spreads[:, 1], spreads[:, 0])
-        is_surface = ~is_line & (np.abs((normals * unit(points - self.origin)).sum(1)) > MIN_FACING)
-        return Anchors(points, normals, roughness, spreads[:, 1] + 1e-6, standing)[is_surface | is_pole]
+    may_be_skewed: bool  # it moved, and nothing tells when each point was measured
 
 
 def cloud_of(scan: Scan, origin: np.ndarray) -> Cloud | None:
@@ -87,13 +62,45 @@ def cloud_of(scan: Scan, origin: np.ndarray) -> Cloud | None:
         return None
     ranges = np.linalg.norm(scan.points[drawn, :3] - origin, axis=1)
     scale = float(np.clip(np.percentile(ranges, 70) / STREET_RANGE_M, 0.25, 1))
-    kept = drawn[(ranges > NEAREST_M * scale) & (ranges < FARTHEST_M)]
-    points = voxel_means(points_at(scan)[kept, :3].astype(float), FINE_M * scale)
+    kept, deskewed = drawn[(ranges > NEAREST_M * scale) & (ranges < FARTHEST_M)], points_at(scan)
+    points = voxel_means(deskewed[kept, :3].astype(float), FINE_M * scale)
     coarse = voxel_means(points, COARSE_M * scale)
     if len(points) < MIN_POINTS or len(coarse) < 2 * NEIGHBOURS:
         return None
     planes = [plane.facing(origin) for plane in largest_planes(points[:: 1 + len(points) // 5000])]
-    return Cloud(points, coarse, origin, scale, planes, scan.stamp_ns, scan.velocity)
+    tree, moves = _tree(points), scan.velocity is not None and scan.velocity.any()
+    is_untimed = moves and not scan.deskewed and scan.point_times is None
+    return Cloud(
+        points=points,
+        tree=tree,
+        coarse=coarse,
+        anchors=_anchors(tree, coarse, origin, planes[0], scale),
+        origin=origin,
+        directions=_tree(unit(points - origin)),
+        ranges=np.linalg.norm(points - origin, axis=1),
+        scale=scale,
+        planes=planes,
+        stamp_ns=scan.stamp_ns,
+        velocity=scan.velocity,
+        may_be_skewed=bool(is_untimed and np.array_equal(deskewed[kept, :3], scan.points[kept, :3])),
+    )
+
+
+def _anchors(tree: cKDTree, coarse: np.ndarray, origin: np.ndarray, floor: Plane, scale: float) -> Anchors:
+    places = np.random.default_rng(0).permutation(coarse)
+    standing = np.abs(places @ floor.normal - floor.offset) > FLOOR_THICKNESS_M * scale
+    kept = np.where(standing, np.cumsum(standing) <= STANDING_ANCHORS, np.cumsum(~standing) <= FLOOR_ANCHORS)
+    near = tree.data[tree.query(places[kept], NEIGHBOURS)[1]]
+    points, (spreads, axes) = near[:, 0], shapes(near)
+    is_line = spreads[:, 1] < LINE_RATIO * spreads[:, 2]
+    spreads[is_line], axes[is_line] = shapes(coarse[_tree(coarse).query(points[is_line], NEIGHBOURS)[1]])
+    is_line = spreads[:, 1] < LINE_RATIO * spreads[:, 2]
+    is_pole = is_line & (np.abs(axes[:, :, 2] @ floor.normal) > 0.9)
+    # A pole's normal is any direction across it: half of its anchors take each of two.
+    normals = np.where((is_pole & (np.arange(len(points)) % 2 == 0))[:, None], axes[:, :, 1], axes[:, :, 0])
+    roughness = np.where(is_pole, spreads[:, 1], spreads[:, 0])
+    is_surface = ~is_line & (np.abs((normals * unit(points - origin)).sum(1)) > MIN_FACING)
+    return Anchors(points, normals, roughness, spreads[:, 1] + 1e-6, standing[kept])[is_surface | is_pole]
 
 
 def _tree(points: np.ndarray) -> cKDTree:

@@ -8,24 +8,28 @@ from .align import LEVER_M, Equations, Fit, Moment, equations
 
 SECTORS = 16
 PROBE_M = 0.03
-MIN_RESPONSE = 0.02
+PROBE_ANCHORS = 5000  # shared by the frames
+LEAST_RESPONSE = 0.02
 
 
-def covariance_of(moments: Sequence[Moment], fit: Fit, free_clock: bool) -> np.ndarray:
-    """Of the seven unknowns. A jackknife over sectors that are fixed to the sensor, so that a repeated scene, or a
-    beam's own bias, counts once; and another over frames, for errors of motion.
+def spread_of(moments: Sequence[Moment], fit: Fit, free_clock: bool) -> tuple[np.ndarray, float]:
+    """The covariance of the seven unknowns, and the weakest response to an error in them.
+
+    One jackknife is over sectors that are fixed to the sensor, so that a repeated scene, or a bias in one direction,
+    counts once. Another is over frames, for errors of motion.
     """
     size = 7 if free_clock else 6
     rows = equations(moments, fit)
     information = rows.information[:size, :size] + 1e-6 * np.eye(size)
-    undo = np.linalg.inv(_response(moments, fit, rows, information))
+    response = _response(moments, fit, information)
+    undo = np.linalg.inv(response)
     spreads = [_jackknife(rows, groups, information) for groups in (_sectors(rows, moments[0]), rows.frames)]
     covariance = np.zeros((7, 7))
     covariance[:size, :size] = undo @ (spreads[0] + spreads[1] / 2 + np.linalg.inv(information)) @ undo.T
-    return covariance
+    return covariance, float(np.linalg.eigvals(response).real.min())
 
 
-def _response(moments: Sequence[Moment], fit: Fit, rows: Equations, information: np.ndarray) -> np.ndarray:
+def _response(moments: Sequence[Moment], fit: Fit, information: np.ndarray) -> np.ndarray:
     """The share of a small error that one step takes back, once partners are chosen anew.
 
     Rough normals seem to pin a pose that is free to slide, as along a corridor; there the share is next to nothing.
@@ -36,10 +40,12 @@ def _response(moments: Sequence[Moment], fit: Fit, rows: Equations, information:
     shares = []
     for direction in PROBE_M * scale * directions.T:
         step = np.r_[direction, 0][:7]
-        ahead, behind = (equations(moments, fit.stepped(sign * step), count=2000) for sign in (1, -1))
+        ahead, behind = (
+            equations(moments, fit.stepped(sign * step), count=PROBE_ANCHORS // len(moments)) for sign in (1, -1)
+        )
         pull = direction @ (ahead.gradients.sum(0) - behind.gradients.sum(0))[:size]
         shares.append(pull / (direction @ (ahead.information + behind.information)[:size, :size] @ direction + 1e-12))
-    return directions @ np.diag(np.clip(shares, MIN_RESPONSE, 1)) @ np.linalg.inv(directions)
+    return directions @ np.diag(np.clip(shares, LEAST_RESPONSE, 1)) @ np.linalg.inv(directions)
 
 
 def _sectors(rows: Equations, moment: Moment) -> np.ndarray:

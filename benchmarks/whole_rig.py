@@ -1,0 +1,76 @@
+"""Six cameras and three LiDARs in simulation: the joint result against chained pairs, from the same measurements.
+
+    python benchmarks/whole_rig.py [--first-seed 1000] [--runs 6] [--frames 5]
+
+Pairs are chained as one would by hand: each sensor through the LiDAR that gives it the tightest bounds.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from multi_sensor_calib import Lidar, Rig
+from multi_sensor_calib.model.bounds import bounds_95
+from multi_sensor_calib.model.pose import distance
+from multi_sensor_calib.model.relate import CAMERA, LIDAR, Relation, SensorKey
+from multi_sensor_calib.simulation import demo_rig, simulate
+from multi_sensor_calib.simulation.demo_rig import body_mount, camera_mount
+from multi_sensor_calib.solve.estimate import silent
+from multi_sensor_calib.solve.rig.measured import Measured
+from multi_sensor_calib.solve.rig.solve import measure_rig
+from multi_sensor_calib.solve.rig.source import Source
+
+
+def surround_rig() -> Rig:
+    cameras = {}
+    for yaw in range(0, 360, 60):
+        place = 1 + 0.9 * np.cos(np.radians(yaw)), 0.6 * np.sin(np.radians(yaw)), 1.6
+        cameras[f"camera{yaw}"] = replace(demo_rig().cameras["front"], mount=camera_mount(place, (0, 3, yaw)))
+    lidars = {
+        "top": Lidar(32, mount=body_mount((1, 0, 2.0))),
+        "left": Lidar(32, mount=body_mount((1.6, 0.7, 1.8), (-8, 0, 40))),
+        "right": Lidar(32, mount=body_mount((1.6, -0.7, 1.8), (8, 0, -40))),
+    }
+    return Rig(cameras, lidars)
+
+
+def chained(measured: Measured, root: SensorKey) -> dict[SensorKey, Relation]:
+    best = {root: Relation(np.eye(4), np.zeros((6, 6)))}
+    for (parent, child), estimate in measured.pairs.items():
+        if parent in best and not estimate.objection and (parent == root or child[0] == CAMERA):
+            chain = best[parent].then(Relation(estimate.pose, estimate.covariance))
+            if child not in best or np.prod(chain.bounds) < np.prod(best[child].bounds):
+                best[child] = chain
+    return best
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=6)
+    parser.add_argument("--frames", type=int, default=5)
+    arguments = parser.parse_args()
+    rows: dict[str, list[tuple[float, ...]]] = {CAMERA: [], LIDAR: []}
+    for seed in range(arguments.first_seed, arguments.first_seed + arguments.runs):
+        simulation, start = simulate(surround_rig(), seed, arguments.frames), time.process_time()
+        measured = measure_rig(simulation.rig, Source(simulation.rig, simulation.frames), silent)
+        chains = chained(measured, (LIDAR, simulation.rig.root))
+        for (kind, name), joint in measured.estimates(list(chains)[1:]).items():
+            errors = (distance(pose, simulation.truth[name]) for pose in (chains[kind, name].pose, joint.pose))
+            rows[kind].append((*next(errors), *next(errors), *bounds_95(joint.covariance)))
+            print(*(f"{name}: {warning}\n" for warning in joint.warnings), end="")
+        edges = sum(not estimate.objection for estimate in measured.pairs.values())
+        print(f"{seed}: {len(chains) - 1} sensors, {edges} edges, {time.process_time() - start:.0f} s", flush=True)
+    for label, kind in (("cameras", CAMERA), ("LiDARs", LIDAR)):
+        pairs, joint, bounds = np.hsplit(np.array(rows[kind]) * np.tile([1, 1000], 3), 3)
+        print(f"{len(joint)} {label}, RMS error")
+        for name, errors in (("chained", pairs), ("joint", joint)):
+            print("  {:8} {:.4f}° {:.1f} mm".format(name, *np.sqrt((errors**2).mean(0))))
+        print("  joint is closer for {} rotations and {} positions".format(*(joint < pairs).sum(0)))
+        print("  its bounds hold for {} rotations and {} positions".format(*(joint <= bounds).sum(0)))
+
+
+if __name__ == "__main__":
+    main()
