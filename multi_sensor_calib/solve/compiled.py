@@ -1,9 +1,12 @@
 """The one way that hot loops are compiled."""
 
+import logging
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numba
+from numba.core import event
 
 # Sums may be reordered, but NaN and infinity keep their meaning: real clouds hold both.
 _FAST_MATH = {"reassoc", "contract", "arcp", "afn", "nsz"}
@@ -11,4 +14,25 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "afn", "nsz"}
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and keep the result on disk. The GIL is released, and division by zero does not raise."""
-    return numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiler = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    try:
+        return compiler(cache=True)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return compiler()
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger(__name__).warning("compiling the solver for this machine, which takes some seconds, once")
+
+
+class _Announcer(event.Listener):
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith(__name__.partition(".")[0]):
+            _announce()
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
