@@ -47,6 +47,7 @@ class Processes:
         }
         self._env = {**env, **TUNING}
         self._running: dict[str, subprocess.Popen[bytes]] = {}
+        self._restarted: set[str] = set()
 
     def __enter__(self) -> "Processes":
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -69,14 +70,15 @@ class Processes:
             signal.signal(number, handler)
 
     def tend(self) -> None:
-        """Wait a moment, and start again whichever node has died."""
+        """Wait a moment, and start again whichever node has died. One that refuses its first start ends them all."""
         time.sleep(POLL_S)
         for name, process in self._running.items():
-            if (status := process.poll()) == BAD_INPUT:
+            if (status := process.poll()) == BAD_INPUT and name not in self._restarted:
                 raise InputError(f"the {name} node could not start")
             if status is not None:
                 time.sleep(RESPAWN_DELAY_S)
                 print(f"The {name} node ended with status {status}; starting it again.", file=sys.stderr)
+                self._restarted.add(name)
                 self._start(name)
 
     def _start(self, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,10 @@ from tf2_msgs.msg import TFMessage
 
 from calib_msgs.msg import Settings
 from calib_msgs.srv import GetRig, GetRigData, GetSensorData
-from multi_sensor_calib.nodes import convert, names
+from multi_sensor_calib import Camera, Lidar, Rig
+from multi_sensor_calib.formats.rig_file import rig_text
+from multi_sensor_calib.nodes import convert, dds, names
+from multi_sensor_calib.nodes.processes import node_command
 from multi_sensor_calib.nodes.runtime import LATCHED
 
 START = 1_700_000_000
@@ -59,6 +63,17 @@ def test_frames_are_the_published_ones_and_synchronised(sdau, options):
         assert camera.intrinsics.matches(lens())
         assert camera.frame_id.endswith("_optical") and lidar.frame_id.endswith("_laser")
         assert lidar.sync_tolerance == 0
+
+
+@pytest.mark.skipif(int(Path("/proc/sys/net/core/rmem_max").read_text()) < 2**22, reason="net.core.rmem_max is small")
+def test_a_best_effort_driver_with_stock_settings_gets_its_images_through(sdau):
+    (stock := sdau.folder / "stock.xml").write_text("<profiles/>")
+    command = node_command("simulator", {"best_effort": True, "hold": 60, "rate": 5}, "stock")
+    process = sdau.run(*command, env=sdau.env | {dds.PROFILE_VARIABLE: str(stock)})
+    request = GetSensorData.Request(cam_id="stock_front", lidar_id="stock_top", frames=1)
+    [image] = sdau.until(lambda: sdau.call(GetSensorData, names.GET_SENSOR_DATA, request).camera)
+    assert len(image.data) == 3 * 1440 * 912
+    sdau.kill(process, 2)
 
 
 def test_large_images_arrive_whole(sdau):
@@ -109,6 +124,33 @@ def test_a_topic_that_starts_late_stops_and_returns(sdau):
             [(camera, _)] = pairs(sdau.until(lambda: not (r := ask(sdau, source, frames=1)).error.code and r))
             assert tick_of(camera.image.stamp_ns) >= tick
             source.camera_on = False
+
+
+def test_a_silent_camera_does_not_hold_up_the_others(sdau):
+    silent = drivers(sdau)
+    silent.camera_on = False
+    with silent, drivers(sdau) as source:
+        sdau.until(lambda: source.ids["lidar_id"] in found(sdau).lidars)
+        ids = {"cam_ids": [silent.ids["cam_id"], source.ids["cam_id"]], "lidar_ids": [source.ids["lidar_id"]]}
+        reply = sdau.call(GetRigData, names.GET_RIG_DATA, frames=1, timeout=60.0, **ids)
+    assert [one.sensor_id for one in reply.frames[0].camera] == [source.ids["cam_id"]]
+    assert silent.ids["cam_id"] in reply.lacking
+
+
+def test_a_rig_file_names_the_sensors_and_a_bad_topic_in_it_is_refused(sdau):
+    rig = sdau.folder / "rig.yaml"
+    with drivers(sdau, intrinsics=None) as source:
+        camera = Camera(lens(), topic=f"{source.ids['cam_id']}/image")
+        rig.write_text(rig_text(Rig({"前": camera}, {"1": Lidar(topic=f"/{source.ids['lidar_id']}/points")})))
+        process = sdau.start("sdau", namespace="described", rig=rig)
+        request = GetSensorData.Request(cam_id="前", lidar_id="1", frames=1, timeout=60.0)
+        name = f"/described/{names.GET_SENSOR_DATA}"
+        [(record, _)] = pairs(sdau.until(lambda: (reply := sdau.call(GetSensorData, name, request)).camera and reply))
+    assert record.sensor_id == "前" and record.intrinsics.matches(lens())
+    sdau.kill(process, 2)
+    rig.write_text("lidars: {top: {topic: my points}}")
+    process = sdau.start("sdau", namespace="described", rig=rig)
+    assert process.wait(60) == 2 and "'my points'" in sdau.log(process)
 
 
 def test_an_unknown_sensor_and_an_uncalibrated_camera_are_named(sdau):

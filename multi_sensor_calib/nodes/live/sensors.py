@@ -1,5 +1,7 @@
 """The rig as the running system shows it: sensors by message type, intrinsics, frames and mounts."""
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +13,12 @@ from ...formats.frame_tree import VEHICLE_FRAME, Link
 from ...formats.messages import decode_cloud, intrinsics_from_info, why_not_lidar
 from ...formats.sensor_frames import links_of, with_mounts, with_own_frames
 from ...formats.topics import IMAGE_TYPES, INFO_TYPE, POINT_CLOUD_TYPE, discover
-from ...model.errors import InputError
+from ...model.errors import InputError, require
 from ...model.rig import Camera, Lidar, Rig
 from .tap import InfoTap, Tap
 
 OWN_OUTPUT = "/viewer/"
+TOPIC_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 STATIC_TRANSFORMS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -27,7 +30,7 @@ class Sensors:
         self.notes, self.lacks, self.problems = list[str](), list[str](), dict[str, str]()
         self._node, self._budget = node, budget_bytes
         self._prefix = node.get_namespace().rstrip("/")
-        self._described = _with_topics(described, self._short)
+        self._described = _with_topics(described, lambda topic: self._short(_checked(topic)))
         self._types: dict[str, str] = {}  # a topic that has stopped stays known, so that it can be named as silent
         self._infos: dict[str, InfoTap] = {}
         self._objections: dict[str, str] = {}
@@ -110,6 +113,11 @@ class Sensors:
         self._links |= {link.child: link for link in links_of(message)}
 
 
+def _checked(topic: str) -> str:
+    require(not topic or TOPIC_NAME.fullmatch(topic), f"the rig's topic {topic!r} is not a ROS topic's name")
+    return topic
+
+
 def _objection(tap: Tap, others: list[Tap]) -> str:
     for other in others:
         same_frame = other.frame_id == tap.frame_id not in ("", VEHICLE_FRAME)
@@ -121,7 +129,7 @@ def _objection(tap: Tap, others: list[Tap]) -> str:
         return str(error)
 
 
-def _with_topics(rig: Rig, rename: Any) -> Rig:
+def _with_topics(rig: Rig, rename: Callable[[str], str]) -> Rig:
     cameras = {
         name: replace(camera, topic=rename(camera.topic), info_topic=rename(camera.info_topic))
         for name, camera in rig.cameras.items()
