@@ -55,7 +55,8 @@ class Bench(ExitStack):
         recording = open_recording(folder)
         frames = [type(f)(f.name, dict(f.images), dict(f.scans), dict(f.neighbours)) for f in recording.frames(10)]
         workload = Workload(recording.rig, frames, [], self.scratch)
-        workload.capture = folder
+        if recording.moment_count() == len(frames):  # else only these ten are written out, for both contenders
+            workload.capture = folder
         return workload
 
     @cached_property

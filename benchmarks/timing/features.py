@@ -2,11 +2,10 @@
 
 import json
 
-from multi_sensor_calib.solve.drift import check
-
 from multi_sensor_calib import calibrate
 from multi_sensor_calib.report.page import write_report
 from multi_sensor_calib.simulation import Scenario, simulate
+from multi_sensor_calib.solve.drift import check
 from multi_sensor_calib.wire.tables import result_table
 
 from . import cost
@@ -17,7 +16,7 @@ from .workloads import TWO_MEGAPIXELS, Workload, simulated, two_lidars, with_res
 def features(bench: Bench) -> None:
     """Scenes, boards, LiDAR pairs, drift checks, the report and the simulation, small and large."""
     boards = simulated(bench.scratch, with_resolution(TWO_MEGAPIXELS), 12, Scenario("board"))
-    lidars = simulated(bench.scratch, two_lidars(), 5)
+    lidars = simulated(bench.scratch, two_lidars(), 3)
     for name, large, few in (("scene", bench.large, 1), ("board", boards, 4), ("LiDAR pair", lidars, 1)):
         calibrate(large.rig, large.frames[:few])  # loads what only this feature needs
         for workload in (large.first(few), large):
@@ -45,7 +44,9 @@ def _check(bench: Bench, label: str, workload: Workload) -> None:
     results = bench.scratch / "truth.json"
     results.write_text(json.dumps({"results": list(map(result_table, workload.truth))}))
     data = workload.rig, workload.frames, workload.truth
-    bench.call(f"{label}: Python", lambda: [found.state == "aligned" for found in check(*data)])
+    checking = bench.call(f"{label}: Python", lambda: [found.state == "aligned" for found in check(*data)], 1)
+    solving = bench.python(f"{label}: calibrating instead", workload, repeats=1)
+    bench.note(f"the check takes {checking.wall / solving.wall:.2f} of a calibration's time")
     bench.show(f"{label}: command", cost.of_command([*PRODUCT, "check", workload.capture, results]))
     if units := bench.units:
         bench.call(f"{label}: ROS service", lambda: units.check(workload), 1)

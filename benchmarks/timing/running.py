@@ -15,7 +15,7 @@ from multi_sensor_calib.wire import framing
 from . import cost
 from .bench import Bench
 
-SETTLE_S, IDLE_S = 8, 15
+SETTLE_S, IDLE_S = 5, 10
 FLAT_MB = 20  # a few messages
 PATIENCE_S = 120
 
@@ -69,6 +69,7 @@ def idle(bench: Bench) -> None:
     """An idle SDAU on a 10 Hz camera and LiDAR."""
     with _live(bench) as (ros, sdau):
         if ros:
+            time.sleep(SETTLE_S)
             before = cost.megabytes(sdau.pid)
             spent = bench.show("the SDAU", cost.of_call(lambda: time.sleep(IDLE_S), cost.family(sdau.pid)))
             bench.at_most("its % of a core", 100 * spent.cpu / spent.wall, 10)
@@ -106,7 +107,7 @@ def monitor(bench: Bench) -> None:
 
 @contextmanager
 def _live(bench: Bench) -> Iterator[tuple[Any, Any]]:
-    """A system of its own, in which an SDAU has been hearing the simulator for a while."""
+    """A system of its own, in which an SDAU has just served a frame of the simulator."""
     if not bench.has_ros():
         yield None, None
         return
@@ -118,5 +119,4 @@ def _live(bench: Bench) -> Iterator[tuple[Any, Any]]:
         ros.start("simulator", hold=2.0)
         sdau = ros.start("sdau")
         ros.until(lambda: ros.call(GetRigData, "sdau/get_rig_data", frames=1).frames)
-        time.sleep(SETTLE_S)
         yield ros, sdau

@@ -33,6 +33,7 @@ LEVELS = {
     NO_DATA: DiagnosticStatus.STALE,
 }
 REPORT_S = 1.0
+FRAME_GAP_S = 1.5  # enough for a moving vehicle to see something new; the SDAU then rests until the next check
 CALIBRATION_PATIENCE_S = 600.0
 RETRY_CALIBRATION_S = 300.0
 
@@ -40,7 +41,7 @@ RETRY_CALIBRATION_S = 300.0
 class Monitor(Node):
     def __init__(self) -> None:
         super().__init__("monitor")
-        self._period = parameter(self, "period", 30.0, "Seconds over which the frames of one drift check are taken.")
+        self._period = parameter(self, "period", 30.0, "Seconds from one drift check to the next.")
         self._cpu_share = parameter(self, "cpu_share", 0.06, "Checks pause so as to use at most this share of a core.")
         self._threshold = Tolerance(
             parameter(self, "drift_deg", DRIFT_THRESHOLD.rotation_deg, "The smallest turn that counts as drift."),
@@ -62,6 +63,7 @@ class Monitor(Node):
     def _tick(self) -> None:
         """Report, and start each job that is not under way."""
         self._report()
+        assert self.executor is not None
         for job in self._jobs:
             if job not in self._running:
                 self._running.add(job)
@@ -97,10 +99,10 @@ class Monitor(Node):
             await sleep(self, due - time.monotonic())
 
     async def _collect(self, watched: dict[Pair, Health]) -> Sample:
-        """Fresh frames, spread over the period so that they show different scenes."""
+        """Fresh frames, a moment apart so that they show different scenes."""
         results, collected = [health.record.result for health in watched.values()], Sample()
         for number in range(MOST_FRAMES):
-            await sleep(self, self._period / MOST_FRAMES if number else 0)
+            await sleep(self, min(FRAME_GAP_S, self._period / MOST_FRAMES) if number else 0)
             sample = await self._feed.sample(results)
             for pair, health in watched.items():
                 health.silence = sample.silent.get(pair, "")
