@@ -101,7 +101,7 @@ def small_requests():
     rig = {"cameras": [{"sensor_id": "front", "intrinsics": lens}], "lidars": [{"sensor_id": "top", "mount": eye}]}
     return [
         {"op": "get_config", "id": 1, **ids},
-        {"op": "get_sensor_data", "frames": 1, "array_encoding": "base64", "timeout": 1.0, **ids},
+        {"op": "get_sensor_data", "frames": 1, "array_encoding": "base64", "timeout": 1.0, "lens_models": True, **ids},
         {"op": "calibrate", "config": config, "camera": [camera], "lidar": lidar, "apply": False},
         {"op": "get_result", **ids},
         {"op": "get_rig"},
