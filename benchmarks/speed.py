@@ -44,7 +44,7 @@ def main() -> int:
     parser.add_argument("rows", nargs="*", metavar="ROW", help="all by default")
     parser.add_argument("--baseline", type=shlex.split, help="a peer's command; `calibrate CAPTURE --json` is added")
     parser.add_argument(
-        "--capture", type=Path, help="ten real frames; by default KITTI's under MULTI_SENSOR_CALIB_DATA"
+        "--capture", type=Path, help="a real capture folder; by default KITTI's under MULTI_SENSOR_CALIB_DATA"
     )
     parser.add_argument("--repeats", type=int, default=3, help="runs of each quick job, of which the median counts")
     arguments = parser.parse_args()

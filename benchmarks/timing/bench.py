@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -52,11 +53,12 @@ class Bench(ExitStack):
         if not folder:
             self.note("no real capture was given, so the frames are simulated")
             return self.usual
+        # Its own first ten files of each sensor, so that the baseline gets the same work.
+        folder = shutil.copytree(folder, self.scratch / "real", ignore=_past_the_tenth)
         recording = open_recording(folder)
         frames = [type(f)(f.name, dict(f.images), dict(f.scans), dict(f.neighbours)) for f in recording.frames(10)]
         workload = Workload(recording.rig, frames, [], self.scratch)
-        if recording.moment_count() == len(frames):  # else only these ten are written out, for both contenders
-            workload.capture = folder
+        workload.capture = folder
         return workload
 
     @cached_property
@@ -130,3 +132,7 @@ class Bench(ExitStack):
 
     def note(self, text: str) -> None:
         print(f"  ({text})")
+
+
+def _past_the_tenth(folder: str, names: list[str]) -> list[str]:
+    return [] if "rig.yaml" in names else sorted(names)[10:]

@@ -9,8 +9,7 @@ from ..model.data import Frame, Image, Scan
 from ..model.pose import transform
 from ..model.result import Result
 from ..solve.motion import points_at, with_motion
-
-UPRIGHT_DEG = 30  # a cloud that is flattest within this of its z axis is taken to be upright
+from ..solve.scanner import locate_scanner
 
 
 def lidar_poses(root: str, results: Iterable[Result]) -> dict[str, np.ndarray]:
@@ -42,16 +41,11 @@ def merged(scans: Mapping[str, Scan], poses: Mapping[str, np.ndarray], stamp_ns:
 
 
 def levelling(points: np.ndarray, mount: np.ndarray | None) -> np.ndarray:
-    """The rotation that turns a LiDAR's frame upright: its mount's, or else by the flattest direction of its points."""
+    """The rotation that turns a LiDAR's frame upright: its mount's, or else by what its points (N, 4) show."""
     if mount is not None:
         return mount[:3, :3]
-    sample = points[:: max(1, len(points) // 5000), :3].astype(float)
-    up = np.linalg.eigh(np.cov(sample.T))[1][:, 0] if len(sample) > 3 else np.array([0, 0, 1.0])
-    if abs(up[2]) > np.cos(np.radians(UPRIGHT_DEG)):
-        up = np.array([0, 0, 1.0])
-    heights = sample @ up
-    if len(heights) > 3 and heights.mean() < np.median(heights):  # the ground is the crowded end
-        up = -up
+    scanner = locate_scanner([Scan(points)])
+    up = np.eye(3)[2] if scanner is None else scanner.ups[0]
     ahead = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
     left = np.cross(up, ahead) / np.linalg.norm(np.cross(up, ahead))
     return np.array([np.cross(left, up), left, up])

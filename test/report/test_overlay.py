@@ -1,7 +1,7 @@
 import numpy as np
 
 from multi_sensor_calib.model.lens import Intrinsics
-from multi_sensor_calib.model.pose import T_BODY_OPTICAL, rotation_from_rpy
+from multi_sensor_calib.model.pose import T_BODY_OPTICAL, rigid, rotation_from_rpy
 from multi_sensor_calib.report.charts import border_rays
 from multi_sensor_calib.report.clouds import levelling
 from multi_sensor_calib.report.overlay import overlay, point_colours
@@ -32,10 +32,10 @@ def test_a_hidden_point_does_not_take_the_colour_of_what_hides_it():
 
 
 def test_a_turned_cloud_is_set_upright():
-    points = simulate().frames[0].scans["top"].points[:, :3]
+    points = simulate().frames[0].scans["top"].points
     for roll in (0, 1.6, 3.14):
         turn = rotation_from_rpy(roll, 0.2, 1)
-        assert (levelling(points @ turn.T, None) @ turn)[2, 2] > 0.95
+        assert (levelling(points @ rigid(turn).T, None) @ turn)[2, 2] > 0.95
 
 
 def test_a_circular_fisheye_has_an_outline():
