@@ -6,10 +6,13 @@ from functools import cache, partial
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 
 # Sums may be reordered, but NaN and infinity keep their meaning: real clouds hold both.
 _FAST_MATH = {"reassoc", "contract", "arcp", "afn", "nsz"}
+# Kernels cast their constants, or the arithmetic would be in doubles and half as wide.
+f32: Any = np.float32
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -39,7 +39,10 @@ def _obstacle(rig: Rig, result: Result) -> str:
     is_camera = result.type == CAMERA_LIDAR
     if not result.passed:
         return "the result is a failed calibration: calibrate again"
-    for sensor_id, sensors in ((result.parent_id, rig.lidars), (result.child_id, rig.cameras if is_camera else rig.lidars)):
+    for sensor_id, sensors in (
+        (result.parent_id, rig.lidars),
+        (result.child_id, rig.cameras if is_camera else rig.lidars),
+    ):
         if sensor_id not in sensors:
             return f"the data has no sensor {sensor_id!r}"
     if is_camera:
@@ -59,7 +62,10 @@ def _remeasured(rig: Rig, frames: Sequence[Frame], results: list[Result]) -> lis
     for lidar_id in dict.fromkeys(result.parent_id for result in results):
         mine = [result for result in results if result.parent_id == lidar_id and result.type == CAMERA_LIDAR]
         cameras = {result.child_id: replace(rig.cameras[result.child_id], hint=result.extrinsic) for result in mine}
-        pairs, scanned = replace(rig, cameras=cameras, lidars={lidar_id: rig.lidars[lidar_id]}), [f for f in source.frames if lidar_id in f.scans]
+        pairs, scanned = (
+            replace(rig, cameras=cameras, lidars={lidar_id: rig.lidars[lidar_id]}),
+            [f for f in source.frames if lidar_id in f.scans],
+        )
         chosen = {frame for name in cameras for frame in evenly([f for f in scanned if name in f.images], MOST_FRAMES)}
         found = calibrate_cameras(pairs, lidar_id, list(cameras), [f for f in scanned if f in chosen]) if mine else {}
         estimates |= {result: found[result.child_id] for result in mine}

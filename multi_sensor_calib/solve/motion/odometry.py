@@ -12,7 +12,7 @@ FEWEST_POINTS = 500
 VOXELS_PER_RANGE = 25  # about 0.4 m in a street, and 0.15 m in a room
 REACHES = (10, 2.5, 1)  # in voxels; the first spans a sweep's travel on a motorway
 LEAST_OVERLAP = 0.4
-# Along a bare corridor or on bare ground, the weakest direction has less than this share of the strongest's information.
+# On bare ground, the weakest direction has less than this share of the strongest's information.
 LEAST_CONSTRAINT = 0.006
 
 

@@ -5,13 +5,16 @@ import numpy as np
 from ...model.data import Scan
 from ...model.pose import rigid, rotation_from_vector
 from ..scanner import Scanner, locate_scanner, sample_returns
-from ..scanner.rings import SHARP_RINGS, fit_rings
+from ..scanner.rings import SHARP_RINGS, ring_sharpness
 
 SWEEP_S = 0.1  # of nearly every scanner
 ORDER_SAMPLES = 720
 ORDER_SLACK = np.radians(25)  # the lasers of one firing point a few degrees apart
-RING_POINTS = 4000
-CLEARLY_SHARPER = 1.1
+RING_POINTS = 2000
+TELLING_SPEED_M_S = 3.0
+CLEARLY_SHARPER = 1.12
+SEAMS = np.arange(8) / 8  # where a sweep may start, in turns
+ANCHORS_S = np.linspace(-0.06, 0.06, 13)  # the instant to which it may have been corrected
 
 
 def point_velocities(points: np.ndarray, velocity: np.ndarray) -> np.ndarray:
@@ -40,7 +43,10 @@ def firing_phases(scan: Scan, scanner: Scanner, index: np.ndarray) -> np.ndarray
     turning = np.unwrap(np.arctan2(*scanner.local(scan.points[some])[1::-1]))
     whole = turning[-1] - turning[0]
     turning = turning * np.sign(whole)
-    if not np.pi < abs(whole) < 2.2 * np.pi or np.quantile(np.maximum.accumulate(turning) - turning, 0.98) > ORDER_SLACK:
+    if (
+        not np.pi < abs(whole) < 2.2 * np.pi
+        or np.quantile(np.maximum.accumulate(turning) - turning, 0.98) > ORDER_SLACK
+    ):
         return None
     rough = np.interp(index, some, turning)
     exact = np.sign(whole) * np.arctan2(*scanner.local(scan.points[index])[1::-1])
@@ -48,23 +54,40 @@ def firing_phases(scan: Scan, scanner: Scanner, index: np.ndarray) -> np.ndarray
     return ((turned - (turning[0] + turning[-1]) / 2) / (2 * np.pi)).astype(np.float32)
 
 
-def skew_times(scan: Scan) -> np.ndarray:
-    """The times by which the points still have to be corrected: zeros if they are compensated, or it cannot be told.
+def seems_compensated(scan: Scan, scanner: Scanner) -> bool | None:
+    """Whether the sweep is already corrected for its velocity; None if its rings do not tell.
 
-    A raw sweep has sharp rings, which compensation smears; so where the scan does not say, the rings decide.
+    A raw sweep has sharp rings. Correcting it smears them, and undoing a correction brings them back.
     """
+    if scan.velocity is None or np.linalg.norm(scan.velocity[:3]) < TELLING_SPEED_M_S:
+        return None
+    some = sample_returns(scan, RING_POINTS)
+    points, velocity = scan.points[some, :3], scan.velocity.astype(np.float32)
+    if scan.point_times is None:
+        turns = np.arctan2(*scanner.local(points)[1::-1]) / (2 * np.pi)
+        sweeps = [sense * SWEEP_S * ((turns - seam) % 1 - 0.5) for seam in SEAMS for sense in (1, -1)]
+    else:
+        sweeps = [scan.point_times[some] - np.median(scan.point_times[some])]
+    places, moving = scanner.position + np.outer(ANCHORS_S, velocity[:3]), point_velocities(points, velocity)
+    as_is = ring_sharpness(points, places, scanner.axis)
+    undone = max(
+        ring_sharpness(points - moving * times[:, None].astype(np.float32), places, scanner.axis) for times in sweeps
+    )
+    if max(as_is, undone) < SHARP_RINGS or 1 / CLEARLY_SHARPER < undone / as_is < CLEARLY_SHARPER:
+        return None
+    return undone > as_is
+
+
+def skew_times(scan: Scan) -> np.ndarray:
+    """The times by which the points still have to be corrected: zeros if they are compensated, or it cannot be told."""
     none = np.zeros(len(scan.points), np.float32)
     if scan.deskewed is False and scan.point_times is not None:
         return scan.point_times
-    if scan.deskewed or scan.velocity is None or (scanner := locate_scanner([scan])) is None:
+    if scan.deskewed or (scanner := locate_scanner([scan])) is None:
         return none
-    times = scan.point_times
-    if times is None:
-        phases = firing_phases(scan, scanner, np.arange(len(scan.points)))
-        times = none if phases is None else np.nan_to_num(SWEEP_S * phases)
-    some = sample_returns(scan, RING_POINTS)
-    points = scan.points[some, :3].astype(np.float64)
-    undone = points + displacement(points, scan.velocity, -times[some])
-    as_is, uncorrected = (fit_rings(cloud, scanner.position)[2] for cloud in (points, undone))
-    compensated = uncorrected > max(SHARP_RINGS, CLEARLY_SHARPER * as_is)
-    return none if compensated and scan.deskewed is None else times
+    if scan.deskewed is None and seems_compensated(scan, scanner):
+        return none
+    if scan.point_times is not None:
+        return scan.point_times
+    phases = firing_phases(scan, scanner, np.arange(len(scan.points)))
+    return none if phases is None else np.nan_to_num(SWEEP_S * phases)

@@ -53,7 +53,7 @@ def locate_scanner(scans: Sequence[Scan]) -> Scanner | None:
     nearest = min(OWN_VEHICLE_M, OWN_VEHICLE_SHARE * float(np.median(ranges)))
     points = points[ranges > nearest]
     planes = largest_planes(points)
-    ground = ground_of(planes)
+    ground = ground_of(planes, points)
     position, axis, sharpness = np.zeros(3), ground.normal, 0.0
     if abs(ground.offset) > ON_GROUND_M:  # seen from on it, the ground itself is one sharp ring
         position, axis, sharpness = fit_rings(points, position)

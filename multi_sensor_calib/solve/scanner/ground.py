@@ -6,6 +6,7 @@ import numpy as np
 
 THICKNESS_M = 0.08  # a road's camber and a scanner's noise
 ON_GROUND_M = 0.15  # an origin nearer than this to the ground is a vehicle's, not a scanner's
+MOST_BENEATH = 0.04  # of the returns may lie under the ground: ditches, slopes, reflections
 TRIALS = 200
 MOST_PLANES = 4
 VOXELS_PER_SPREAD = 25  # thinning to voxels weighs a plane by its area, not by how near it is
@@ -46,12 +47,17 @@ def largest_planes(points: np.ndarray) -> list[Plane]:
     return planes or [Plane(np.eye(3)[2], -1.0, 0.0)]
 
 
-def ground_of(planes: list[Plane]) -> Plane:
-    """The likeliest ground while nothing is known of the scanner: large, across the cloud's z axis, or at its origin."""
+def ground_of(planes: list[Plane], points: np.ndarray) -> Plane:
+    """The likeliest ground, with no scanner known: large, bounding, across the cloud's z axis, at its origin."""
 
     def likelihood(plane: Plane) -> float:
-        level = plane.normal[2] ** 4
-        return plane.share * (1 + level * (12 if abs(plane.offset) < ON_GROUND_M else 3))
+        heights, level = points @ plane.normal - plane.offset, plane.normal[2] ** 4
+        beyond = min(np.mean(heights > 4 * THICKNESS_M), np.mean(heights < -4 * THICKNESS_M))
+        return (
+            plane.share
+            / (1 + (beyond / MOST_BENEATH) ** 2)
+            * (1 + level * (12 if abs(plane.offset) < ON_GROUND_M else 3))
+        )
 
     return max(planes, key=likelihood)
 

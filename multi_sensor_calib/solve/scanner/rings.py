@@ -28,13 +28,16 @@ def fit_rings(
     frame, units = frame_about(place[3:]).T, np.zeros((5, 6))
     units[:3, :3], units[3:, 3:] = frame * LEVERS_M, frame[:2]
     for step, bins in STEPS_AND_BINS:
-        place, sharpness = ascend(partial(_sharpness, columns, bins * RING_BIN), place, step * RING_BIN * _SIGNS @ units)
+        place, sharpness = ascend(
+            partial(_sharpness, columns, bins * RING_BIN), place, step * RING_BIN * _SIGNS @ units
+        )
     return place[:3], place[3:] / np.linalg.norm(place[3:]), sharpness
 
 
-def ring_sharpness(points: np.ndarray, position: np.ndarray, axis: np.ndarray) -> float:
-    """How much more often two elevations coincide than they would if blurred; 1 means no rings."""
-    return float(_sharpness(np.ascontiguousarray(points.T, np.float32), RING_BIN, np.r_[position, axis][None])[0])
+def ring_sharpness(points: np.ndarray, positions: np.ndarray, axis: np.ndarray) -> float:
+    """How much more often two elevations coincide than if blurred, from the best of the positions; 1 is no rings."""
+    places = np.c_[positions, np.tile(axis, (len(positions), 1))]
+    return float(_sharpness(np.ascontiguousarray(points.T, np.float32), RING_BIN, places).max())
 
 
 def _first_place(points: np.ndarray, position: np.ndarray, up: np.ndarray | None) -> np.ndarray:

@@ -36,7 +36,9 @@ def clearest_view(points: np.ndarray, ground: Plane) -> tuple[np.ndarray, np.nda
 
     def slide(place: np.ndarray, steps: tuple[float, ...]) -> np.ndarray:
         for step in steps:
-            place = ascend(lambda places: -hidden(places) - (np.hypot(*places.T[:2]) > FARTHEST_M), place, step * _SIDEWAYS)[0]
+            place = ascend(
+                lambda places: -hidden(places) - (np.hypot(*places.T[:2]) > FARTHEST_M), place, step * _SIDEWAYS
+            )[0]
         return place
 
     place = slide(np.array([0, 0, USUAL_HEIGHT_M]), (0.6, 0.2))

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ...model.rig import Settings
+from .edge_marks import SILHOUETTE
 from .image_edges import MIDDLE
 from .pairing import Pairing
 from .priors import SOUND_LENS
 from .refine import Refined
-from .scan_edges import SILHOUETTE
 
 DARK_LEVEL, FLAT_CONTRAST = 25, 4  # grey levels
 FEWEST_SILHOUETTES = 15  # upright ones, in a scan
@@ -73,6 +73,10 @@ def assumptions(pairing: Pairing, refined: Refined, settings: Settings) -> tuple
     if motion.guessable:
         said.append(
             "frames with no neighbouring sweep were "
-            + ("taken while driving along the road, at speeds that the images show" if refined.seems_moving else "taken standing still, as the images suggest")
+            + (
+                "taken while driving along the road, at speeds that the images show"
+                if refined.seems_moving
+                else "taken standing still, as the images suggest"
+            )
         )
     return tuple(said)

@@ -60,11 +60,9 @@ class CameraTask:
     def _concluded(self, reader: Reader, pairing: Pairing, finding: Finding) -> Estimate:
         self.announce("refining")
         refined = refine(pairing, finding, self.hint, self.settings.sync_tolerance)
-        global LAST
-        LAST = finding, refined
         wrong_lens = self._lens_objection(reader, pairing, finding, refined)
-        # Without point times or a firing order, the offset is from an instant that the user cannot name.
-        shown = refined.offset_sigma is not None and refined.candidate.timing.sweep != "azimuth"
+        # Unless the scans say when their points were measured, the offset is from an instant that nobody can name.
+        shown = refined.offset_sigma is not None and pairing.motion.is_certain(refined.candidate.timing)
         return Estimate(
             METHOD,
             refined.candidate.pose,
@@ -100,8 +98,14 @@ class CameraTask:
 
 def _profiles(pairing: Pairing, candidate: Candidate) -> tuple[Profile, ...]:
     offsets = [PROFILE_DEG] * 3 + [PROFILE_M] * 3
-    steps = [axis * offset for axis, some in zip(np.diag([np.pi / 180] * 3 + [1] * 3), offsets, strict=True) for offset in some]
+    steps = [
+        axis * offset
+        for axis, some in zip(np.diag([np.pi / 180] * 3 + [1] * 3), offsets, strict=True)
+        for offset in some
+    ]
     match = pairing.match(COARSE, candidate.timing).near(candidate.pose, 0.05)
     scores = np.array([peak.score for peak in match.climb([stepped(candidate.pose, step) for step in steps], 0)])
     shares = (scores / max(scores.max(), 1e-9)).reshape(6, -1).round(3)
-    return tuple(Profile(tuple(some.round(3).tolist()), tuple(row.tolist())) for some, row in zip(offsets, shares, strict=True))
+    return tuple(
+        Profile(tuple(some.round(3).tolist()), tuple(row.tolist())) for some, row in zip(offsets, shares, strict=True)
+    )

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ..compiled import kernel
-from .image_edges import DIRECTIONS, UNIT, ZERO
+from ..compiled import f32, kernel
+from .image_edges import DIRECTIONS
+from .look_up import interpolate
+from .steps import advance, invert, learn, move_camera, step_length
 
 MARGIN_PX = 6  # edges this far outside the canvas may come into view during a climb
 NEAREST_M = 0.4
@@ -27,33 +29,6 @@ def _direction(x: float, y: float) -> int:
 
 
 @kernel
-def _interpolate(flat: np.ndarray, width: int, height: int, plane: int, u: float, v: float) -> tuple[float, float, float]:
-    """A map's value and slopes at a pixel. `plane` is the offset of its first value in the flat maps."""
-    f = np.float32
-    if not (f(0) <= u < f(width - 1) and f(0) <= v < f(height - 1)):
-        return f(0), f(0), f(0)
-    column, row, right, down = np.int32(u), np.int32(v), np.uint64(DIRECTIONS), np.uint64(DIRECTIONS * width)
-    at, u, v = np.uint64(plane + (row * width + column) * DIRECTIONS), u - f(column), v - f(row)
-    a, b, c, d = f(flat[at]), f(flat[at + right]), f(flat[at + down]), f(flat[at + down + right])
-    top, bottom, unit = a + (b - a) * u, c + (d - c) * u, f(1 / UNIT)
-    return (top + (bottom - top) * v - f(ZERO)) * unit, (b - a + (d - c - b + a) * v) * unit, (bottom - top) * unit
-
-
-@kernel
-def look_up(
-    maps: np.ndarray, shrink: float, which: np.ndarray, planes: np.ndarray, weights: np.ndarray, pixels: np.ndarray, out: np.ndarray
-) -> None:
-    """Add to out (3, N) the weighted value and slopes of some edges, whose pixels (2, N) are of a finer canvas."""
-    flat, (height, width), scale, shift = maps.reshape(-1), maps.shape[1:3], np.float32(shrink), np.float32(shrink / 2 - 0.5)
-    for n in range(len(which)):
-        i = np.uint64(which[n])
-        value, du, dv = _interpolate(flat, width, height, planes[n], pixels[0, i] * scale + shift, pixels[1, i] * scale + shift)
-        out[0, i] += weights[n] * value
-        out[1, i] += weights[n] * scale * du
-        out[2, i] += weights[n] * scale * dv
-
-
-@kernel
 def climb(
     edges: np.ndarray, frames: np.ndarray, maps: np.ndarray, canvas: np.ndarray, poses: np.ndarray, iterations: int
 ) -> np.ndarray:
@@ -68,31 +43,31 @@ def climb(
     metric, inverse = np.empty((6, 6)), np.empty((6, 6))
     for k in range(len(poses)):
         count, power = _gather(edges, frames, maps, canvas, poses[k], seen, planes, metric)
-        _invert(metric, inverse)
+        invert(metric, inverse)
         change, trial, best, length = np.zeros((3, 4)), np.zeros((3, 4)), 0.0, 1.0
         for i in range(3):
             change[i, i] = 1
         for iteration in range(iterations + 1):
-            _advance(change, step, 0.0 if iteration == 0 else length, trial)
+            advance(change, step, 0.0 if iteration == 0 else length, trial)
             score = _score(seen, planes, count, maps, canvas, trial, pixels, looked, trial_gradient)
             if iteration == 0:
                 for i in range(36):
                     inverse[i // 6, i % 6] *= PEAK_WIDTH_PX**2 / max(score, 3 * np.sqrt(power))
             else:
-                _learn(inverse, step, length, gradient, trial_gradient)
+                learn(inverse, step, length, gradient, trial_gradient)
             gained = iteration == 0 or score > best
             if gained:
                 best, change, trial, gradient, trial_gradient = score, trial, change, trial_gradient, gradient
-            limit = LONGEST_STEP_PX if gained else 0.5 * length * _length(metric, step)
+            limit = LONGEST_STEP_PX if gained else 0.5 * length * step_length(metric, step)
             for i in range(6):
                 step[i] = 0
                 for j in range(6):
                     step[i] += inverse[i, j] * gradient[j]
-            size = _length(metric, step)
+            size = step_length(metric, step)
             length = min(1.0, limit / (size + 1e-12))
             if length * size < SHORTEST_STEP_PX:
                 break
-        _apply(poses[k], change)
+        move_camera(poses[k], change)
         scores[k] = best / np.sqrt(_crowded_power(seen, planes, count, maps, pixels, patches) + power)
     return scores
 
@@ -161,16 +136,15 @@ def _score(
     gradient: np.ndarray,
 ) -> float:
     """The score once the points have moved by `change` (3×4), and its gradient for a further turn and shift of them."""
-    f = np.float32
-    xx, xy, xz, xt = f(change[0, 0]), f(change[0, 1]), f(change[0, 2]), f(change[0, 3])
-    yx, yy, yz, yt = f(change[1, 0]), f(change[1, 1]), f(change[1, 2]), f(change[1, 3])
-    zx, zy, zz, zt = f(change[2, 0]), f(change[2, 1]), f(change[2, 2]), f(change[2, 3])
-    u0, v0, zoom = f(canvas[0]), f(canvas[1]), f(2 * canvas[2])
+    xx, xy, xz, xt = f32(change[0, 0]), f32(change[0, 1]), f32(change[0, 2]), f32(change[0, 3])
+    yx, yy, yz, yt = f32(change[1, 0]), f32(change[1, 1]), f32(change[1, 2]), f32(change[1, 3])
+    zx, zy, zz, zt = f32(change[2, 0]), f32(change[2, 1]), f32(change[2, 2]), f32(change[2, 3])
+    u0, v0, zoom = f32(canvas[0]), f32(canvas[1]), f32(2 * canvas[2])
 
     def moved(i: int) -> tuple[float, float, float, float]:
         a, b, c = seen[0, i], seen[1, i], seen[2, i]
         x, y, z = xx * a + xy * b + xz * c + xt, yx * a + yy * b + yz * c + yt, zx * a + zy * b + zz * c + zt
-        return x, y, z, np.sqrt(x * x + y * y + z * z) + f(1e-4)
+        return x, y, z, np.sqrt(x * x + y * y + z * z) + f32(1e-4)
 
     for i in range(count):
         x, y, z, distance = moved(i)
@@ -178,11 +152,13 @@ def _score(
         pixels[0, i], pixels[1, i] = u0 + scale * x, v0 + scale * y
     flat, (height, width) = maps.reshape(-1), maps.shape[1:3]
     for i in range(count):
-        looked[0, i], looked[1, i], looked[2, i] = _interpolate(flat, width, height, planes[i], pixels[0, i], pixels[1, i])
-    total = rx = ry = rz = tx = ty = tz = f(0)
+        looked[0, i], looked[1, i], looked[2, i] = interpolate(
+            flat, width, height, planes[i], pixels[0, i], pixels[1, i]
+        )
+    total = rx = ry = rz = tx = ty = tz = f32(0)
     for i in range(count):
         x, y, z, distance = moved(i)
-        bend = f(1) / (distance + z)
+        bend = f32(1) / (distance + z)
         du, dv = seen[3, i] * zoom * bend * looked[1, i], seen[3, i] * zoom * bend * looked[2, i]
         radial = (du * x + dv * y) / distance
         gx, gy, gz = du - radial * bend * x, dv - radial * bend * y, -radial
@@ -213,68 +189,3 @@ def _crowded_power(
     for i in range(count):
         patches[planes[i]] = 0
     return power
-
-
-@kernel
-def _advance(change: np.ndarray, step: np.ndarray, length: float, out: np.ndarray) -> None:
-    """Follow the 3×4 `change` with a small turn (by Cayley's formula) and shift."""
-    a, b, c = length * step[0] / 2, length * step[1] / 2, length * step[2] / 2
-    scale = 2 / (1 + a * a + b * b + c * c)
-    for j in range(4):
-        x, y, z = change[0, j], change[1, j], change[2, j]
-        p, q, r = x + b * z - c * y, y + c * x - a * z, z + a * y - b * x
-        out[0, j], out[1, j], out[2, j] = x + scale * (b * r - c * q), y + scale * (c * p - a * r), z + scale * (a * q - b * p)
-    for i in range(3):
-        out[i, 3] += length * step[3 + i]
-
-
-@kernel
-def _apply(pose: np.ndarray, change: np.ndarray) -> None:
-    """pose ← pose · change⁻¹: the camera moves against its points."""
-    for i in range(3):
-        x, y, z = pose[i, 0], pose[i, 1], pose[i, 2]
-        for j in range(3):
-            pose[i, j] = x * change[j, 0] + y * change[j, 1] + z * change[j, 2]
-            pose[i, 3] -= pose[i, j] * change[j, 3]
-
-
-@kernel
-def _length(metric: np.ndarray, step: np.ndarray) -> float:
-    square = 0.0
-    for i in range(36):
-        square += step[i // 6] * metric[i // 6, i % 6] * step[i % 6]
-    return np.sqrt(max(square, 0.0))
-
-
-@kernel
-def _invert(matrix: np.ndarray, out: np.ndarray) -> None:
-    """Of a positive definite 6×6, by Gauss-Jordan; numba's own would load scipy."""
-    for i in range(36):
-        out[i // 6, i % 6] = matrix[i // 6, i % 6]
-    for k in range(6):
-        pivot, out[k, k] = out[k, k], 1.0
-        for j in range(6):
-            out[k, j] /= pivot
-        for i in range(6):
-            if i != k:
-                factor, out[i, k] = out[i, k], 0.0
-                for j in range(6):
-                    out[i, j] -= factor * out[k, j]
-
-
-@kernel
-def _learn(inverse: np.ndarray, step: np.ndarray, length: float, before: np.ndarray, after: np.ndarray) -> None:
-    """The BFGS update of the inverse curvature; where the score is not concave, only bolder steps."""
-    mapped, along, squared = np.zeros(6), 0.0, 0.0
-    for i in range(6):
-        for j in range(6):
-            mapped[i] += inverse[i, j] * (before[j] - after[j])
-        along += length * step[i] * (before[i] - after[i])
-        squared += mapped[i] * (before[i] - after[i])
-    for i in range(6):
-        for j in range(6):
-            if along > 1e-9:
-                outer = (1 + squared / along) * length * step[i] * step[j]
-                inverse[i, j] += length * (outer - mapped[i] * step[j] - step[i] * mapped[j]) / along
-            else:
-                inverse[i, j] *= 2

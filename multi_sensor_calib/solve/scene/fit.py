@@ -48,7 +48,7 @@ class Local:
         return spread @ pull, covariance, float(pull @ spread @ pull - np.linalg.slogdet(system)[1]) / 2
 
     def evidence(self, prior: np.ndarray, scale: float) -> float:
-        """Laplace's log-evidence for a prior under which `at` is the most probable; fits that are compared share a scale."""
+        """Laplace's log-evidence for a prior whose fit this is. Fits that are compared share one scale."""
         spread = np.linalg.slogdet(np.eye(len(prior)) + prior @ self.curvature * scale / self.scale)[1]
         return float(scale * self.score - (self.at @ np.linalg.solve(prior, self.at) + spread) / 2)
 
@@ -56,8 +56,8 @@ class Local:
 class Fit:
     """The linear model around one candidate, at one level."""
 
-    def __init__(self, pairing: Pairing, candidate: Candidate, level: int, levels: int) -> None:
-        self.view = View(pairing.match(level, candidate.timing), candidate.pose, levels)
+    def __init__(self, pairing: Pairing, candidate: Candidate, level: int) -> None:
+        self.view = View(pairing.match(level, candidate.timing), candidate.pose)
         self.size = SHARED + 2 * pairing.frame_count
         self._flows = _flows(pairing, candidate, self.view)
         self._start = self.view.pixels
@@ -87,7 +87,7 @@ class Fit:
         return local if at is local.at else self.local(at)
 
     def local(self, at: np.ndarray) -> Local:
-        pixels, reach = self._pixels(at), CURVATURE_STEP_PX * np.exp2(self.view.blurs)
+        pixels, reach = self.pixels(at), CURVATURE_STEP_PX * np.exp2(self.view.blurs)
         moves = np.eye(2, dtype=np.float32)[:, :, None] * reach
         bends = np.array([self.view.scores(pixels - move)[1:] - self.view.scores(pixels + move)[1:] for move in moves])
         bends /= 2 * reach
@@ -98,14 +98,17 @@ class Fit:
         # The score is no log-likelihood, but this multiple of it has a curvature that equals its gradient's variance.
         tight = curvature[POSE, POSE] + 1e-9 * np.eye(6)
         scale = 6 / max(np.trace(np.linalg.solve(tight, noise[POSE, POSE])), 1e-9)
-        return Local(at, scale * gradient, scale * curvature, scale**2 * noise, float(scores[0].sum(dtype=np.float64)), scale)
+        return Local(
+            at, scale * gradient, scale * curvature, scale**2 * noise, float(scores[0].sum(dtype=np.float64)), scale
+        )
 
-    def _pixels(self, at: np.ndarray) -> np.ndarray:
+    def pixels(self, at: np.ndarray) -> np.ndarray:
+        """Where the edges lie (2, N) with these unknowns."""
         moves = [at[columns].astype(np.float32) @ self._flows[:, :, rows] for rows, columns in self._frames]
         return self._start + np.concatenate(moves, 1)
 
     def _gradient(self, at: np.ndarray) -> tuple[np.ndarray, float]:
-        scores, gradient = self.view.scores(self._pixels(at)), np.zeros(self.size)
+        scores, gradient = self.view.scores(self.pixels(at)), np.zeros(self.size)
         for rows, columns in self._frames:
             gradient[columns] += self._flows[0, :, rows] @ scores[1, rows] + self._flows[1, :, rows] @ scores[2, rows]
         return gradient, float(scores[0].sum(dtype=np.float64))
@@ -116,7 +119,9 @@ class Fit:
         for rows, columns in self._frames:
             u, v = self._flows[:, :, rows]
             form = forms[:, :, rows]
-            total[np.ix_(columns, columns)] += (form[0, 0] * u + form[0, 1] * v) @ u.T + (form[1, 0] * u + form[1, 1] * v) @ v.T
+            total[np.ix_(columns, columns)] += (form[0, 0] * u + form[0, 1] * v) @ u.T + (
+                form[1, 0] * u + form[1, 1] * v
+            ) @ v.T
         return (total + total.T) / 2
 
     @cached_property
@@ -136,7 +141,7 @@ class Fit:
         return colour @ turns * np.maximum(bends, FLATTEST * abs(usual)) @ (colour @ turns).T
 
     def _clustered(self, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient, and its covariance if edges share their errors within a tile, across frames, and within a frame."""
+        """The gradient, and its covariance if edges share their errors within a tile and within a frame."""
         tiles = self.view.tiles
         count = tiles.max(initial=0) + 1
         cells = np.zeros((len(self._frames), count, self.size))
@@ -156,8 +161,12 @@ def _flows(pairing: Pairing, candidate: Candidate, view: View) -> np.ndarray:
     samples, points = pairing.samples[view.match.level][view.index], view.points
     ranges = view.ranges
     bend = 1 / (ranges + points[2])
-    outward = points / ranges + np.float32([[0], [0], [1]])
-    shifts = np.float32(2 / canvas.pitch) * bend * (np.eye(2, 3, dtype=np.float32)[:, :, None] - (bend * points[:2])[:, None] * outward)
+    outward = points / ranges + np.array([[0], [0], [1]], np.float32)
+    shifts = (
+        np.float32(2 / canvas.pitch)
+        * bend
+        * (np.eye(2, 3, dtype=np.float32)[:, :, None] - (bend * points[:2])[:, None] * outward)
+    )
 
     def moved_by(vectors: np.ndarray) -> np.ndarray:
         """Pixels moved by a displacement (N, 3) or (3,) of the edges in the cloud's frame."""
@@ -175,7 +184,10 @@ def _flows(pairing: Pairing, candidate: Candidate, view: View) -> np.ndarray:
         travel = moved_by(point_velocities(samples.points, motion.velocities[samples.frames]))
         flows[:, OFFSET], flows[:, PERIOD] = -travel, travel * motion.sweep_times(samples, timing)
     if motion.guessable:
-        seconds = motion.sweep_times(samples, motion.for_guesses(candidate.pose)) - motion.has_times * motion.lags[samples.frames]
+        seconds = (
+            motion.sweep_times(samples, motion.for_guesses(candidate.pose))
+            - motion.has_times * motion.lags[samples.frames]
+        )
         for column, axis in enumerate(motion.level_axes):
             flows[:, SHARED + column] = moved_by(axis) * seconds * motion.unknown[samples.frames]
     return flows

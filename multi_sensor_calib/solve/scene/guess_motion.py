@@ -16,7 +16,7 @@ def guess_motion(pairing: Pairing, start: Candidate, belief: Belief) -> tuple[Be
     """The likeliest belief, the unknowns under it, and what the other readings and the stamps add to the covariance."""
     frames, roads = pairing.frame_count, pairing.motion.roads
     beliefs = [belief, *(replace(belief, heading=heading) for heading in roads)]
-    fit = Fit(pairing, start, MIDDLE, 1)
+    fit = Fit(pairing, start, MIDDLE)
     first = fit.local(np.zeros(fit.size))
     fits = [fit.solve(reading.covariance(frames), first) for reading in beliefs]
     scale = min(local.scale for local in fits) / TEMPER

@@ -9,7 +9,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import f32, kernel
 from ..parallel import parallel_map
 from .image_edges import FINEST_PITCH, ZERO
 from .match import Match
@@ -24,7 +24,13 @@ SAME_PEAK_CELLS = 2.2
 
 
 def best_headings(
-    match: Match, level: np.ndarray, positions: np.ndarray, step: float, tilts: np.ndarray, frames: np.ndarray, count: int
+    match: Match,
+    level: np.ndarray,
+    positions: np.ndarray,
+    step: float,
+    tilts: np.ndarray,
+    frames: np.ndarray,
+    count: int,
 ) -> np.ndarray:
     """The `count` best poses T_cloud_camera (K, 4, 4) on these frames.
 
@@ -58,7 +64,9 @@ def best_headings(
         scores = np.concatenate([correlate(scans, images) for images, _ in chunks], 2)
         return scores.max(1), first + scores.argmax(1)
 
-    scores, where = map(np.array, zip(*parallel_map(best_positions, range(0, len(positions), POSITIONS_PER_TASK)), strict=True))
+    scores, where = map(
+        np.array, zip(*parallel_map(best_positions, range(0, len(positions), POSITIONS_PER_TASK)), strict=True)
+    )
     scores, where = scores.max(0), np.take_along_axis(where, scores.argmax(0)[None], 0)[0]
     squares = scan_spectra(positions.mean(0, keepdims=True), np.vstack([edges[:3], edges[3:] ** 2]))
     squares = squares.reshape(len(squares), 2, -1, len(elevations)).sum(2)
@@ -70,7 +78,9 @@ def best_headings(
     return level @ poses
 
 
-def _level_edges(match: Match, level: np.ndarray, step: float, cell: float, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _level_edges(
+    match: Match, level: np.ndarray, step: float, cell: float, frames: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Rows of azimuth, level distance, height and the weights of upright and of level edges; and each one's frame."""
     samples = match.samples[np.isin(match.samples.frames, frames)]
     x, y, z = ((samples.points - level[:3, 3]) @ level[:3, :3]).T
@@ -124,7 +134,9 @@ def _image_spectra(
             warped = warp(blended, where).reshape(len(tilts), len(elevations), -1)
             panoramas[np.arange(len(tilts)), slot, direction ^ on_side] = warped
     shape = len(forward) // 2, 2 * len(tilts), -1
-    return (forward @ panoramas.reshape(-1, len(ahead)).T).reshape(shape), (forward @ warp(mask, where).T).reshape(shape)
+    return (forward @ panoramas.reshape(-1, len(ahead)).T).reshape(shape), (forward @ warp(mask, where).T).reshape(
+        shape
+    )
 
 
 @cache
@@ -141,7 +153,7 @@ def _peaks(scores: np.ndarray, tilts: np.ndarray, cell: float, count: int) -> tu
     """The headings and tilts of the highest scores (headings, tilts), less their close neighbours."""
     apart = np.hypot(*((tilts[:, None, 2] - tilts[:, 2]) * [0.4, 0.4, 1]).transpose(2, 0, 1)[:2])
     alike = np.hypot(apart, tilts[:, None, 2, 2] - tilts[:, 2, 2]) < SAME_PEAK_CELLS * cell
-    taken, peaks = np.zeros(scores.shape, bool), []
+    taken, peaks = np.zeros(scores.shape, bool), list[tuple[int, int]]()
     best = np.argpartition(-scores.ravel(), min(20 * count, scores.size - 1))[: 20 * count]
     for heading, tilt in zip(*np.unravel_index(best[np.argsort(-scores.ravel()[best])], scores.shape), strict=True):
         if not taken[heading, tilt] and len(peaks) < count:
@@ -157,27 +169,29 @@ def _turned(rotations: np.ndarray, headings: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _splat(edges: np.ndarray, slots: np.ndarray, positions: np.ndarray, lowest: float, cell: float, out: np.ndarray) -> None:
+def _splat(
+    edges: np.ndarray, slots: np.ndarray, positions: np.ndarray, lowest: float, cell: float, out: np.ndarray
+) -> None:
     """Add each edge's two weights to the panorama (positions, frames, 2, rows, columns) seen from each position."""
-    f, (rows, columns) = np.float32, out.shape[3:]
+    rows, columns = out.shape[3:]
     count = edges.shape[1]
-    cos, sin, cells = np.empty(count, f), np.empty(count, f), np.empty((2, count), np.int32)
+    cos, sin, cells = np.empty(count, f32), np.empty(count, f32), np.empty((2, count), np.int32)
     for i in range(count):
         cos[i], sin[i] = np.cos(edges[0, i]), np.sin(edges[0, i])
 
     def angle(opposite: float, adjacent: float, hypotenuse: float) -> float:
         """Within 0.02° up to ±50°, and free of calls, so that the loop is vectorised."""
         t = opposite / (hypotenuse + abs(adjacent))
-        return f(2) * t * (f(15) + f(4) * t * t) / (f(15) + f(9) * t * t)
+        return f32(2) * t * (f32(15) + f32(4) * t * t) / (f32(15) + f32(9) * t * t)
 
     for n in range(len(positions)):
         px, py, pz = positions[n, 0], positions[n, 1], positions[n, 2]
         for i in range(count):
             ahead, left, up = edges[1, i] - px * cos[i] - py * sin[i], px * sin[i] - py * cos[i], edges[2, i] - pz
-            flat = np.sqrt(ahead * ahead + left * left + f(1e-6))
-            row = (angle(up, flat, np.sqrt(flat * flat + up * up)) - f(lowest)) / f(cell) + f(1.5)
+            flat = np.sqrt(ahead * ahead + left * left + f32(1e-6))
+            row = (angle(up, flat, np.sqrt(flat * flat + up * up)) - f32(lowest)) / f32(cell) + f32(1.5)
             cells[0, i] = np.int32(row) - 1 if ahead > 0 else -1
-            cells[1, i] = np.int32((edges[0, i] + angle(left, ahead, flat)) / f(cell) + f(columns + 0.5))
+            cells[1, i] = np.int32((edges[0, i] + angle(left, ahead, flat)) / f32(cell) + f32(columns + 0.5))
         for i in range(count):
             if 0 <= cells[0, i] < rows:
                 column = cells[1, i] - columns if cells[1, i] >= columns else cells[1, i]

@@ -44,7 +44,9 @@ class Match:
         poses, edges = np.array(starts, np.float64).reshape(-1, 4, 4), self._edges
         canvas = np.array([*self.canvas.centre, 1 / self.canvas.pitch])
         tasks = [poses[first : first + POSES_PER_TASK] for first in range(0, len(poses), POSES_PER_TASK)]
-        scores = parallel_map(lambda some: climb(edges, self.samples.frames, self.maps, canvas, some, iterations), tasks)
+        scores = parallel_map(
+            lambda some: climb(edges, self.samples.frames, self.maps, canvas, some, iterations), tasks
+        )
         return [Peak(pose, float(score)) for pose, score in zip(poses, np.concatenate([[], *scores]), strict=True)]
 
     def near(self, pose: np.ndarray, margin: float) -> "Match":
@@ -55,7 +57,9 @@ class Match:
 
     @cached_property
     def _edges(self) -> np.ndarray:
-        return np.ascontiguousarray(np.c_[self.samples.points, self.samples.across, self.samples.weights_at(self.level)].T, np.float32)
+        return np.ascontiguousarray(
+            np.c_[self.samples.points, self.samples.across, self.samples.weights_at(self.level)].T, np.float32
+        )
 
 
 def distinct(peaks: Sequence[Peak], count: int, degrees: float, metres: float) -> list[Peak]:

@@ -42,5 +42,7 @@ class Pairing:
 
     def around(self, pose: np.ndarray, margin: float) -> "Pairing":
         """Without the edges that lie more than `margin` (radians) outside the view at this pose."""
-        nearby = [Match(self.images, samples, level).near(pose, margin).samples for level, samples in enumerate(self.samples)]
+        nearby = [
+            Match(self.images, samples, level).near(pose, margin).samples for level, samples in enumerate(self.samples)
+        ]
         return replace(self, samples=nearby)

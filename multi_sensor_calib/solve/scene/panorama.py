@@ -20,7 +20,7 @@ EAST, WEST, NORTH, SOUTH = range(4)  # side ^ 1 is the opposite side
 
 @dataclass(frozen=True, eq=False)
 class Panorama:
-    """Returns in order of azimuth. `source` indexes the scan's points. `neighbours` (N, 4) indexes these returns, by side; -1 is none."""
+    """Returns by azimuth. `source` indexes the scan; `neighbours` (N, 4) indexes these by side, and -1 is none."""
 
     source: np.ndarray
     rays: np.ndarray
@@ -66,8 +66,13 @@ def _seen_through(rows: np.ndarray, columns: np.ndarray, ranges: np.ndarray, nei
 def _probes(height: int) -> np.ndarray:
     """For each side, the grid offsets at which to look for a neighbour, best first; zero ends the list."""
     table = np.zeros((4, 256), np.int32)
-    for side, reach, width, stride, sideways in ((EAST, REACH_ALONG, 3, height, 1), (NORTH, REACH_ACROSS, 3, 1, height)):
-        wedge = [(a, b) for a in range(1, reach + 1) for b in range(-width, width + 1) if 1.5 * abs(b) <= a + (side == EAST)]
+    for side, reach, width, stride, sideways in (
+        (EAST, REACH_ALONG, 3, height, 1),
+        (NORTH, REACH_ACROSS, 3, 1, height),
+    ):
+        wedge = [
+            (a, b) for a in range(1, reach + 1) for b in range(-width, width + 1) if 1.5 * abs(b) <= a + (side == EAST)
+        ]
         wedge.sort(key=lambda cell: cell[0] ** 2 + (3 * cell[1]) ** 2)
         table[side, : len(wedge)] = [a * stride + b * sideways for a, b in wedge]
         table[side ^ 1] = -table[side]
@@ -76,7 +81,7 @@ def _probes(height: int) -> np.ndarray:
 
 @kernel
 def _link(cells: np.ndarray, ranges: np.ndarray, grid: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest point of each cell, in the cells' order, and each one's neighbours among them. `grid` starts as -1."""
+    """The nearest point of each cell, in order, and its neighbours among them. `grid` starts as -1."""
     chosen, found = np.empty(len(cells), np.int32), np.empty((len(cells), 4), np.int32)
     for i in range(len(cells)):
         holder = grid[cells[i]]

@@ -30,7 +30,12 @@ class Belief:
 
     def covariance(self, frames: int) -> np.ndarray:
         sigmas = np.full(SHARED + 2 * frames, SIDESLIP_M_S)
-        sigmas[:6], sigmas[SWELLING], sigmas[OFFSET], sigmas[PERIOD] = FREE_POSE, SWELLING_ANGLE, self.offset_s, PERIOD_SHARE
+        sigmas[:6], sigmas[SWELLING], sigmas[OFFSET], sigmas[PERIOD] = (
+            FREE_POSE,
+            SWELLING_ANGLE,
+            self.offset_s,
+            PERIOD_SHARE,
+        )
         for column, sigma in (DOUBTED_LENS if self.doubted_lens else SOUND_LENS).items():
             sigmas[column] = sigma
         covariance = np.diag(sigmas**2)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from itertools import count
 
+import numpy as np
+
 from ...model.data import Frame
 from ...model.lens import Intrinsics
 from ...model.rig import Rig
@@ -31,10 +33,16 @@ class Reader:
     ) -> None:
         self._rig, self._lidar_id, self._frames = rig, lidar_id, frames
         scanned = [n for n, frame in enumerate(frames) if lidar_id in frame.scans]
-        self._chosen = {name: evenly([n for n in scanned if name in frames[n].images], MOST_FRAMES) for name in camera_ids}
+        self._chosen = {
+            name: evenly([n for n in scanned if name in frames[n].images], MOST_FRAMES) for name in camera_ids
+        }
         needed, done = sorted({n for chosen in self._chosen.values() for n in chosen}), count(1)
         self._scanner, scans = read_scans(
-            lidar_id, rig.lidars[lidar_id], [frames[n] for n in needed], cones, lambda: progress(next(done) / len(needed))
+            lidar_id,
+            rig.lidars[lidar_id],
+            [frames[n] for n in needed],
+            cones,
+            lambda: progress(next(done) / len(needed)),
         )
         self._scans = dict(zip(needed, scans, strict=False))
         self._stacked: tuple[list[int], list[Samples]] = [], []
@@ -46,7 +54,12 @@ class Reader:
         if not chosen or lens is None:
             return f"no frame has both an image of {camera_id!r} and a scan of {self._lidar_id!r}: record them together"
         if self._scanner is None:
-            return f"the scans of {self._lidar_id!r} have next to no returns: check the LiDAR, and that its unit is metres"
+            return (
+                f"the scans of {self._lidar_id!r} have next to no returns: check the LiDAR, and that its unit is metres"
+            )
+        tracked = [n for n in chosen if self._scans[n].velocity is not None]
+        if 2 * len(tracked) > len(chosen) and any(np.any(np.asarray(self._scans[n].velocity)) for n in tracked):
+            chosen = tracked  # on a moving vehicle, a frame whose motion is unknown would only mislead
         finder = EdgeFinder(lens, len(chosen))
 
         def read(slot: int) -> int | None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...model.pose import stepped
 from ..motion.sweep import travelled
 from .image_edges import COARSE, MIDDLE
 from .pairing import Candidate, Pairing
@@ -14,25 +15,28 @@ MOST_OFFSET_S = 0.16  # a clock 100 ms off, and a stamp at either end of the swe
 OFFSET_STEP_RANGE_S = (0.012, 0.2)
 OFFSET_STEP_ANGLE = np.radians(0.35)  # how far one step moves the frames against each other
 VIEW_MARGIN = np.radians(20)
+STRETCHES = np.outer((0, 0.2, -0.2), np.eye(6)[5])  # a sweep's skew can pass for a shift along the viewing axis
 SEAM_GAIN = 0.02  # of the score; less may be luck
 
 
-def retimed(pairing: Pairing, start: Candidate, scan_offsets: bool = True) -> list[Candidate]:
+def retimed(pairing: Pairing, start: Candidate) -> list[Candidate]:
     """The candidate under each timing that was tried, best first."""
     motion = pairing.motion
     if not motion.moving:
         return [start]
     pairing = pairing.around(start.pose, VIEW_MARGIN)
-    tried = [start, *_other_sweeps(pairing, start)]
+    allowed = any(reading.reading == start.timing.reading for reading in motion.readings(start.pose))
+    tried = [start] * allowed + _other_sweeps(pairing, start) or [start]
     step = _offset_step(pairing, start)
-    if scan_offsets and step < MOST_OFFSET_S:
+    if step < MOST_OFFSET_S:
         base, offsets = _best(tried), step * np.arange(-(MOST_OFFSET_S // step), MOST_OFFSET_S // step + 1)
         rough = [_climbed(pairing, base, replace(base.timing, offset=offset), (COARSE,)) for offset in offsets]
         tried += [_climbed(pairing, c, c.timing, (MIDDLE,)) for c in sorted(rough, key=lambda c: -c.score)[:3]]
         if _best(tried).timing.offset != base.timing.offset:
             tried += _other_sweeps(pairing, _best(tried))
-    if (base := _best(tried)).timing.sweep == "azimuth" and (seam := _seam(pairing, base)) is not None:
-        tried.append(_climbed(pairing, base, replace(base.timing, seam=seam), (COARSE, MIDDLE)))
+    for base in {c.timing.reading: c for c in sorted(tried, key=lambda c: c.score)}.values():
+        if base.timing.sweep == "azimuth" and (seam := _seam(pairing, base)) is not None:
+            tried.append(_climbed(pairing, base, replace(base.timing, seam=seam), (COARSE, MIDDLE)))
     return sorted(tried, key=lambda candidate: -candidate.score)
 
 
@@ -53,7 +57,8 @@ def _other_sweeps(pairing: Pairing, start: Candidate) -> list[Candidate]:
     for reading in motion.readings(start.pose):
         if reading.reading != start.timing.reading:
             in_place = replace(reading, offset=start.timing.offset + middle(reading) - middle(start.timing))
-            others.append(_climbed(pairing, replace(start, timing=in_place), in_place, (COARSE, MIDDLE)))
+            stretches = [replace(start, pose=stepped(start.pose, step), timing=in_place) for step in STRETCHES]
+            others.append(_best([_climbed(pairing, one, in_place, (COARSE, MIDDLE)) for one in stretches]))
     return others
 
 

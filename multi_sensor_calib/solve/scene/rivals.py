@@ -5,21 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...model.bounds import NORMAL_95
-from ...model.pose import step_between, stepped
-from .image_edges import COARSE, FINE, MIDDLE
+from ...model.pose import step_between
+from .hops import SHORT_HOPS, hop, scatter
+from .image_edges import FINE, MIDDLE
 from .match import Peak, distinct
+from .mounts import oddness
 from .pairing import Candidate, Pairing
-from .search import SHORT_HOPS, hop, oddness
 from .timing import Timing
 from .view import View
 
-MOST_PEAKS = 12
+PEAKS, WEAK_PEAKS = (12, 0.08, 0.02), (60, 0.3, 0.06)  # how many are kept, and how many degrees or metres apart
 CONTENDER = 0.75  # of the best score
 RULED_IN, RULED_OUT = 1.3, 2.3  # standard deviations by which a rival trails: up to the first it counts in full
 SHARP = 0.9
-WEAK_STARTS = 60
-WEAK_SPREAD_M = (0.5, 0.35, 0.5)
-WEAK_TURN = np.radians(0.7)
+WEAK_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class Contest:
     def centre(self, pairing: Pairing, hint: np.ndarray | None) -> np.ndarray:
         """The step from the highest peak to the mean of all, weighed by the data and by how usual each mount is."""
         poses = [candidate.pose for candidate in (self.best, *self.rivals)]
-        logs = -(np.r_[0, self.trails] ** 2) / 2 - [oddness(pairing, pose, hint) for pose in poses]
+        logs = -(np.r_[0, self.trails] ** 2) / 2 - [oddness(pairing.motion.scanner, pose, hint) for pose in poses]
         weights = np.exp(logs - logs.max()) * (np.r_[0, self.trails] < RULED_OUT + 1)
         return np.average([step_between(self.best.pose, pose) for pose in poses], 0, weights + 1e-12)
 
@@ -46,13 +45,18 @@ class Contest:
         return steps[sorted(farthest)].T @ steps[sorted(farthest)]
 
 
-def contest(pairing: Pairing, start: Candidate, others: list[Candidate], weak: bool) -> Contest:
+def contest(
+    pairing: Pairing, start: Candidate, others: list[Candidate], hint: np.ndarray | None, weak: bool
+) -> Contest:
     """`others` are peaks that the search met. Where the evidence is `weak`, many more starts are tried."""
     timing, middle = start.timing, pairing.match(MIDDLE, start.timing)
     starts = [start.pose, *(other.pose for other in others if other.timing.reading == timing.reading)]
-    if weak:
-        starts += [peak.pose for peak in pairing.match(COARSE, timing).climb(_scattered(pairing, start), 8)]
-    peaks = _contenders(middle.climb(starts) + hop(pairing, timing, start.pose, SHORT_HOPS, (MIDDLE,)), weak)
+    peaks = middle.climb(starts)
+    for seed in range(WEAK_ROUNDS * weak):
+        peaks += scatter(
+            pairing, timing, max(peaks, key=lambda peak: peak.score).pose if seed else start.pose, hint, seed
+        )
+    peaks = _contenders(peaks + hop(pairing, timing, max(peaks, key=lambda peak: peak.score).pose, SHORT_HOPS), weak)
     level = FINE if _sharpness(pairing, timing, peaks[0].pose) > SHARP else MIDDLE
     if level == FINE:
         fine = pairing.match(FINE, timing).climb([peak.pose for peak in peaks], 8)
@@ -69,33 +73,26 @@ def _sharpness(pairing: Pairing, timing: Timing, pose: np.ndarray) -> float:
     """The mean score of the precisely placed edges on the fine map."""
     match = pairing.match(FINE, timing)
     view = View(match, match.climb([pose], 6)[0].pose)
-    global LASTS
-    LASTS = float(view.scores()[0, view.blurs == 0].sum() / (view.weights[view.blurs == 0].sum() + 1e-9))
-    return LASTS
+    return float(view.scores()[0, view.blurs == 0].sum() / (view.weights[view.blurs == 0].sum() + 1e-9))
 
 
 def _contenders(peaks: list[Peak], weak: bool) -> list[Peak]:
-    best, *rest = distinct(peaks, MOST_PEAKS * (1 + 2 * weak), 0.08, 0.02)
+    best, *rest = distinct(peaks, *(WEAK_PEAKS if weak else PEAKS))
     return [best, *(peak for peak in rest if peak.score > CONTENDER * best.score)]
-
-
-def _scattered(pairing: Pairing, start: Candidate) -> list[np.ndarray]:
-    """Starts around the pose and around the scanner, each turned so that what is at a typical depth stays put."""
-    depth, random = View(pairing.match(COARSE, start.timing), start.pose).depth, np.random.default_rng(0)
-    moves = random.normal(size=(WEAK_STARTS, 3)) * WEAK_SPREAD_M * min(1, depth / 15)
-    moves[::2] += (pairing.motion.scanner.position - start.pose[:3, 3]) @ start.pose[:3, :3]
-    turns = moves[:, [1, 0, 2]] * [1, -1, 0] / depth + random.normal(size=moves.shape) * WEAK_TURN
-    return [stepped(start.pose, step) for step in np.c_[turns, moves]]
 
 
 def _trails(pairing: Pairing, best: Candidate, rivals: list[Candidate], level: int) -> np.ndarray:
     """A lead counts by how evenly it is spread over the image's tiles, and over the frames' tiles."""
     if not rivals:
         return np.empty(0)
-    view = View(pairing.match(level, best.timing), best.pose, 2 if level == FINE else 1)
+    view = View(pairing.match(level, best.timing), best.pose)
     measured, own, trails = pairing.samples[level][view.index], view.scores()[0], []
     for rival in rivals:
-        points = view.samples.points if rival.timing == best.timing else pairing.motion.corrected(measured, rival.timing).points
+        points = (
+            view.samples.points
+            if rival.timing == best.timing
+            else pairing.motion.corrected(measured, rival.timing).points
+        )
         lead, variance = own - view.scores_of(points, rival.pose), 1e-12
         for groups in (view.tiles, view.tiles * pairing.frame_count + view.samples.frames):
             sums, shares = np.bincount(groups, lead), np.bincount(groups, view.weights)

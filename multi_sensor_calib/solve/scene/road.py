@@ -26,7 +26,7 @@ def alignment(scan: Scan, scanner: Scanner) -> np.ndarray:
 
 
 def road_headings(alignments: Sequence[np.ndarray]) -> list[float]:
-    """The likeliest heading, from the first axis of `frame_about(up)`, and the cross street's if it is nearly as clear."""
+    """The likeliest heading in `frame_about(up)`, and the cross street's if that is nearly as clear."""
     total = np.sum(alignments, 0)
     total -= total.min()
     across = np.abs(np.sin(HEADINGS - HEADINGS[total.argmax()])) > 0.7

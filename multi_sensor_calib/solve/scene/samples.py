@@ -71,9 +71,18 @@ def scan_samples(scan: Scan, scanner: Scanner, cones: Sequence[Cone]) -> tuple[l
 
     With `cones`, only what lies in one of them is looked at.
     """
-    kept = np.flatnonzero(np.any([cone.holds(scan.points) for cone in cones], 0)) if cones else np.arange(len(scan.points))
-    points, share = scan.points[kept] if cones else scan.points, min(1, CONE_ALLOWANCE * len(kept) / max(1, len(scan.points)))
-    edges = find_edges(panorama(scanner.local(points), scanner.nearest, FARTHEST_M, scanner.has_rings), points[:, 3], share * MOST_BY_LEVEL[0])
+    kept = (
+        np.flatnonzero(np.any([cone.holds(scan.points) for cone in cones], 0)) if cones else np.arange(len(scan.points))
+    )
+    points, share = (
+        scan.points[kept] if cones else scan.points,
+        min(1, CONE_ALLOWANCE * len(kept) / max(1, len(scan.points))),
+    )
+    edges = find_edges(
+        panorama(scanner.local(points), scanner.nearest, FARTHEST_M, scanner.has_rings),
+        points[:, 3],
+        share * MOST_BY_LEVEL[0],
+    )
     source = kept[edges.source]
     turn = scanner.pose[:3, :3].T.astype(np.float32)
     phases = firing_phases(scan, scanner, source)
@@ -114,4 +123,6 @@ def _merged(samples: Samples, cells: np.ndarray, most: float) -> Samples:
     weights = np.bincount(group, samples.weights)
     points = np.stack([np.bincount(group, samples.weights * axis) / weights for axis in samples.points.T], 1)
     kept = strongest(weights, most)
-    return replace(samples[first[kept]], points=points[kept].astype(np.float32), weights=weights[kept].astype(np.float32))
+    return replace(
+        samples[first[kept]], points=points[kept].astype(np.float32), weights=weights[kept].astype(np.float32)
+    )

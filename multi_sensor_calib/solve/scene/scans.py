@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model.data import Frame, Scan
+from ...model.data import Frame
 from ...model.rig import Lidar
 from ..motion import with_motion
+from ..motion.sweep import seems_compensated
 from ..parallel import parallel_map
 from ..sampling import evenly
 from ..scanner import Scanner, locate_scanner
@@ -25,6 +26,7 @@ class ScanFeatures:
     stamp_ns: int | None
     velocity: np.ndarray | None
     deskewed: bool | None
+    seems_compensated: bool | None
     has_times: bool
     in_firing_order: bool
     alignment: np.ndarray | None  # with the road, where the velocity is unknown
@@ -43,7 +45,7 @@ def read_scans(
 
     def read(index: int) -> ScanFeatures:
         frame = frames[index]
-        scan: Scan = survey.pop(index, None) or frame.scans[lidar_id]
+        scan = survey.pop(index) if index in survey else frame.scans[lidar_id]
         if scan.velocity is None:
             scan = with_motion(scan, frame.neighbours.get(lidar_id))
         if scan.point_times is not None and not scan.point_times.any():
@@ -51,6 +53,15 @@ def read_scans(
         levels, in_order = scan_samples(scan, scanner, cones)
         tick()
         deskewed = lidar.deskewed if scan.deskewed is None else scan.deskewed
-        return ScanFeatures(levels, scan.stamp_ns, scan.velocity, deskewed, scan.point_times is not None, in_order, alignment(scan, scanner) if scan.velocity is None else None)
+        return ScanFeatures(
+            levels,
+            scan.stamp_ns,
+            scan.velocity,
+            deskewed,
+            seems_compensated(scan, scanner) if deskewed is None else deskewed,
+            scan.point_times is not None,
+            in_order,
+            alignment(scan, scanner) if scan.velocity is None else None,
+        )
 
     return scanner, parallel_map(read, range(len(frames)))

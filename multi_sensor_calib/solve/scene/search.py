@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from ...model.pose import distance, stepped
 from ..sampling import evenly
 from .headings import best_headings
+from .hops import LONG_HOPS, hop
 from .image_edges import COARSE, MIDDLE
 from .match import Match, Peak, distinct
+from .mounts import oddness
 from .pairing import Candidate, Pairing
 from .retime import retimed
 from .stages import Stage
-from .tilts import pitch_and_roll
 from .timing import Timing
 from .view import View
 
@@ -22,16 +23,14 @@ RIVAL_DEG = 4.0  # a pose this far round is another answer, not a neighbouring p
 HOPEFUL = 0.6  # of the best score: from a peak this high, a higher one may be a hop away
 RUNAWAY_M = 2.0
 SHIFTS = 48
-SHIFT_RANGE = np.radians([1.5, 15])
+SHIFT_RANGE_DEG = 1.5, 15
 # Unrelated images reach about 6.5 and 1.25 on the two; see docs/method.md.
 CLEAR_SIGNIFICANCE, CLEAR_LEAD = 6.0, 1.45
 SURE_SIGNIFICANCE, SURE_LEAD = 12.0, 1.8  # at either of which the remaining stages are skipped
-# Moves along the score's ridges, as shares of the scene's depth, and which axes allow most.
-LONG_HOPS, SHORT_HOPS = (0.035, 0.07), (0.012, 0.028)
-HOP_AXES = np.diag([0.6, 0.4, 1])
-# Where nothing stands clear, the best estimate leans to usual mounts: each of these costs a factor e in odds.
-ODD_DISTANCE_M, ODD_PITCH, ODD_ROLL = 0.5, np.radians(5), np.radians(2.5)
-MOST_LEADERS, DECISIVE_LOG_ODDS, SIGNIFICANCE_WEIGHT = 8, 15, 0.12
+MOST_LEAD = 10.0
+MOST_HOPS, HOP_GAIN = 3, 1.02
+# Where nothing stands clear, the best estimate leans to usual mounts, and to what is significant.
+MOST_LEADERS, DECISIVE_LOG_ODDS, SIGNIFICANCE_WEIGHT = 8, 15, 0.15
 NOISE_PER_RIVAL = 1 / 5  # the best wrong pose is about five standard deviations high
 
 
@@ -73,12 +72,10 @@ def search(
         peaks = distinct(peaks + found, 150, 0.3, 0.1)
         if peaks and peaks[0].score > 0:
             finding = _judged(pairing, timing, peaks, hint)
-            DEBUG and print("   ", stage.name, len(stage.positions), len(stage.tilts), "%.1f z %.1f lead %.2f" % (finding.best.score, finding.significance, finding.lead), np.round(distance(finding.best.pose, TRUTH), 2))
             if finding.sure:
                 break
     return finding
 
-DEBUG = 0
 
 def _narrowed(pairing: Pairing, timing: Timing, match: Match, starts: np.ndarray) -> list[Peak]:
     """Climb from many starts at a coarse level, and from ever fewer at finer ones."""
@@ -92,7 +89,13 @@ def _narrowed(pairing: Pairing, timing: Timing, match: Match, starts: np.ndarray
     leaders = distinct(peaks, max(2, len(starts) // 30), RIVAL_DEG / 2, np.inf)
     for leader in leaders:
         if leader.score > HOPEFUL * leaders[0].score:
-            peaks += hop(pairing, timing, leader.pose, LONG_HOPS, (COARSE, MIDDLE))
+            peaks += hop(pairing, timing, leader.pose, LONG_HOPS)
+    for _ in range(MOST_HOPS):
+        best = max(peaks, key=lambda peak: peak.score, default=None)
+        if best is None or best.score < HOP_GAIN * leaders[0].score:
+            break
+        leaders = [best]
+        peaks += hop(pairing, timing, best.pose, LONG_HOPS)
     return peaks
 
 
@@ -102,43 +105,42 @@ def _plausible(peaks: list[Peak], starts: np.ndarray) -> list[Peak]:
     return [peak for peak, metres in zip(peaks, moved, strict=True) if metres < RUNAWAY_M]
 
 
-def hop(pairing: Pairing, timing: Timing, pose: np.ndarray, shares: tuple[float, ...], levels: tuple[int, ...]) -> list[Peak]:
-    """Climb again from along the ridges: move the camera, and turn it so that what is at a typical depth stays put."""
-    depth = View(pairing.match(COARSE, timing), pose).depth
-    moves = [sign * share * axis for share in shares for axis in HOP_AXES for sign in (1, -1)]
-    peaks = [Peak(stepped(pose, np.array([y, -x, 0, x * depth, y * depth, z * depth])), 0) for x, y, z in moves]
-    for level in levels:
-        climbed = pairing.match(level, timing).climb([peak.pose for peak in peaks], 12)
-        peaks = distinct(climbed, len(moves), 0.05 * 2**level, 0.001 * 2**level * depth)
-    return peaks
-
-
 def _judged(pairing: Pairing, timing: Timing, peaks: list[Peak], hint: np.ndarray | None) -> Finding:
-    def rival_of(pose: np.ndarray) -> float:
-        turns = np.einsum("kij,ij->k", np.array([peak.pose[:3, :3] for peak in peaks]), pose[:3, :3])
-        return max([p.score for p, turn in zip(peaks, turns, strict=True) if turn < 1 + 2 * np.cos(np.radians(RIVAL_DEG))], default=0)
-
-    noise = NOISE_PER_RIVAL * rival_of(peaks[0].pose)
-    odds = {peak: (max(peak.score, 0) / (noise + 1e-6)) ** 2 / 2 - oddness(pairing, peak.pose, hint) for peak in peaks}
-    leaders = distinct([Peak(peak.pose, odds[peak]) for peak in peaks], MOST_LEADERS, RIVAL_DEG / 2, np.inf)
-    if len(leaders) > 1 and leaders[0].score - leaders[1].score < DECISIVE_LOG_ODDS:
-        seconds = [significance(pairing, Candidate(peak.pose, timing, 0)) for peak in leaders]
-        leaders = [Peak(peak.pose, peak.score + SIGNIFICANCE_WEIGHT * z**2) for peak, z in zip(leaders, seconds, strict=True)]
-        DEBUG > 1 and print([("%.0f %.1f" % (p.score, z), np.round(distance(p.pose, TRUTH), 1).tolist()) for p, z in zip(leaders, seconds)])
-    pose = max(leaders, key=lambda peak: peak.score).pose
-    leader = next(peak for peak in peaks if peak.pose is pose)
-    nearby = [Candidate(p.pose, timing, p.score) for p in peaks if distance(p.pose, leader.pose)[0] < RIVAL_DEG]
+    leader = _likeliest(pairing, timing, peaks, hint)
+    nearby, rival = _split(peaks, leader)
     best, *others = retimed(pairing, Candidate(leader.pose, timing, leader.score))
-    return Finding(best, nearby + others, significance(pairing, best), best.score / max(rival_of(leader.pose), best.score / 10))
+    if best.timing.reading == timing.reading:
+        others += [Candidate(peak.pose, timing, peak.score) for peak in nearby]
+    return Finding(best, others, significance(pairing, best), best.score / max(rival, best.score / MOST_LEAD, 1e-9))
 
 
-def oddness(pairing: Pairing, pose: np.ndarray, hint: np.ndarray | None) -> float:
-    """Minus the logarithm of a mount's prior odds."""
-    scanner = pairing.motion.scanner
-    pitch, roll = pitch_and_roll(scanner.ups[0] @ pose[:3, :3])
-    apart = np.linalg.norm(pose[:3, 3] - (scanner.position if hint is None else hint[:3, 3]))
-    odd = np.array([apart / ODD_DISTANCE_M, pitch / ODD_PITCH, ((roll + np.pi / 4) % (np.pi / 2) - np.pi / 4) / ODD_ROLL])
-    return float(np.log1p(odd**2) @ (2.5, 1.5, 1.5) + 3 * (abs(roll) > np.pi / 4))
+def _split(peaks: list[Peak], leader: Peak) -> tuple[list[Peak], float]:
+    """The peaks that look the leader's way, and the best score among the others."""
+    turns = np.einsum("kij,ij->k", np.array([peak.pose[:3, :3] for peak in peaks]), leader.pose[:3, :3])
+    alike = turns > 1 + 2 * np.cos(np.radians(RIVAL_DEG))
+    return list(compress(peaks, alike)), max((peak.score for peak in compress(peaks, ~alike)), default=0.0)
+
+
+def _likeliest(pairing: Pairing, timing: Timing, peaks: list[Peak], hint: np.ndarray | None) -> Peak:
+    """The highest peak; but where none stands out, one that is also usual, significant and broadly supported."""
+    noise, scanner = NOISE_PER_RIVAL * _split(peaks, peaks[0])[1] + 1e-6, pairing.motion.scanner
+    odds = [Peak(p.pose, (max(p.score, 0) / noise) ** 2 / 2 - oddness(scanner, p.pose, hint)) for p in peaks]
+    chosen, *others = distinct(odds, MOST_LEADERS, RIVAL_DEG / 2, np.inf)
+
+    def closer_look(peak: Peak) -> float:
+        sigmas = significance(pairing, Candidate(peak.pose, timing, 0))
+        return peak.score + SIGNIFICANCE_WEIGHT * sigmas**2 + _breadth(pairing, timing, peak.pose)
+
+    if others and chosen.score - others[0].score < DECISIVE_LOG_ODDS:
+        chosen = max([chosen, *others], key=closer_look)
+    return peaks[odds.index(chosen)]
+
+
+def _breadth(pairing: Pairing, timing: Timing, pose: np.ndarray) -> float:
+    """About how many patches of the image support the pose: a chance match rests on one or two things."""
+    view = View(pairing.match(COARSE, timing), pose)
+    sums = np.bincount(view.tiles, view.scores()[0])
+    return float(sums.sum() ** 2 / (sums @ sums + 1e-9))
 
 
 def significance(pairing: Pairing, candidate: Candidate) -> float:
@@ -148,9 +150,9 @@ def significance(pairing: Pairing, candidate: Candidate) -> float:
         return 0.0
     random, pixels = np.random.default_rng(0), view.pixels
     low, size = pixels.min(1, keepdims=True), np.ptp(pixels, axis=1, keepdims=True) + 1
-    lengths, angles = random.uniform(*SHIFT_RANGE, SHIFTS) / view.match.canvas.pitch, random.uniform(0, 2 * np.pi, SHIFTS)
-    wrong = []
-    for shift in np.float32(lengths * [np.cos(angles), np.sin(angles)]).T:
+    lengths = np.radians(random.uniform(*SHIFT_RANGE_DEG, SHIFTS)) / view.match.canvas.pitch
+    angles, wrong = random.uniform(0, 2 * np.pi, SHIFTS), []
+    for shift in (lengths * [np.cos(angles), np.sin(angles)]).astype(np.float32).T:
         shifted = pixels + shift[:, None]
         wrong.append(view.scores(shifted - np.floor((shifted - low) / size) * size)[0].sum())
     return float(view.scores(pixels)[0].sum() / (np.sqrt(np.mean(np.square(wrong))) + 1e-6))

@@ -25,7 +25,7 @@ LIKELY_TILTS = 45
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """A grid of poses: `positions`, `step` apart, and `tilts` in the frame `level` (T_cloud_level), at every heading."""
+    """Poses at every heading: `positions`, `step` apart, and `tilts` in the frame `level` (T_cloud_level)."""
 
     name: str
     level: np.ndarray
@@ -61,7 +61,16 @@ def all_stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
     yield Stage("upright mounts", level, _ball(step, USUAL_STEPS * step, -2.5 * step, step), step, upright, 4)
     if pairing.frame_count < FEW_FRAMES:  # they need the sharper maps, and can afford them
         close = tilt_grid(0, np.arange(-4.8, 4.9, PITCH_STEP_DEG / 2), np.arange(-4.5, 4.6, 1.5)).reshape(-1, 3, 3)
-        yield Stage("level mounts, closely", level, _ball(0.55 * step, 1.25 * step, -1.4 * step, 0), 0.55 * step, close, 3, COARSE, 240)
+        yield Stage(
+            "level mounts, closely",
+            level,
+            _ball(0.55 * step, 1.25 * step, -1.4 * step, 0),
+            0.55 * step,
+            close,
+            3,
+            COARSE,
+            240,
+        )
     yield Stage("distant mounts", level, *_far(2 * step), likely, 10, ROUGH)
     pitches = PITCHES_DEG[PITCHES_DEG > MOST_UPWARD_DEG][::2]
     every = np.concatenate([tilt_grid(turns, pitches, np.array([-4, 0, 4])) for turns in range(4)]).reshape(-1, 3, 3)

@@ -16,7 +16,9 @@ MOST_FRAMES = 6
 SLOPE_STEPS = (2.0, 1.0)
 
 
-def tilt_grid(quarter_turns: int, pitches_deg: np.ndarray = PITCHES_DEG, rolls_deg: np.ndarray = ROLLS_DEG) -> np.ndarray:
+def tilt_grid(
+    quarter_turns: int, pitches_deg: np.ndarray = PITCHES_DEG, rolls_deg: np.ndarray = ROLLS_DEG
+) -> np.ndarray:
     """R_level_camera (pitches, rolls, 3, 3) of cameras that look along the level frame's +x."""
     pitch, roll = np.meshgrid(np.radians(pitches_deg), np.radians(rolls_deg + 90 * quarter_turns), indexing="ij")
     cp, sp, cr, sr = np.cos(pitch), np.sin(pitch), np.cos(roll), np.sin(roll)

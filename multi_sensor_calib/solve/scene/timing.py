@@ -85,9 +85,14 @@ class Motion:
         """Whether some sweeps may be skewed by a velocity that only the images can show."""
         return bool(self.unknown.any()) and not self.compensated
 
-    @property
-    def compensated(self) -> bool:
-        return all(scan.deskewed for scan in self.scans)
+    @cached_property
+    def compensated(self) -> bool | None:
+        """What the scans say or show; None where only the images can tell."""
+        if all(scan.deskewed for scan in self.scans):
+            return True
+        votes = [scan.seems_compensated for scan in self.scans if not scan.deskewed]
+        yes, no = votes.count(True), votes.count(False)
+        return None if max(yes, no) <= 3 * min(yes, no) else yes > no
 
     @property
     def has_times(self) -> bool:
@@ -105,16 +110,19 @@ class Motion:
 
     def readings(self, pose: np.ndarray) -> list[Timing]:
         """All that the scans leave open, for a camera at this pose."""
-        if self.compensated or (self.has_times and all(scan.deskewed is False for scan in self.scans)):
-            return [self.likeliest]
+        if self.compensated:
+            return [Timing()]
+        periods, instant = (SWEEP_S, SWEEP_S / 2), [Timing()] if self.compensated is None else []
         if self.has_times:
-            return [Timing("stamped"), Timing()]
-        periods = (SWEEP_S, SWEEP_S / 2)
-        readings = [Timing(), *(Timing("order", period=period) for period in periods)]
+            return [Timing("stamped"), *instant]
         if self.in_firing_order:
-            return readings
-        spins = [self.by_azimuth(pose, sign * period) for period in periods for sign in (-1, 1)]
-        return spins + readings[: 1 if self.scanner.has_rings else 2]
+            return [*(Timing("order", period=period) for period in periods), *instant]
+        spins = [self.by_azimuth(pose, sense * period) for period in periods for sense in (-1, 1)]
+        return [*spins, *instant, *([] if self.scanner.has_rings else [Timing("order")])]
+
+    def is_certain(self, timing: Timing) -> bool:
+        """Whether the scans themselves say when their points were measured, and not just the images."""
+        return self.has_times or bool(self.compensated) or (timing.sweep == "order" and self.in_firing_order)
 
     def for_guesses(self, pose: np.ndarray) -> Timing:
         """The timing under which unknown velocities are guessed; a wrong sense of spin only turns their sign."""
@@ -122,7 +130,10 @@ class Motion:
 
     def guessed(self, velocities: np.ndarray) -> "Motion":
         """With these linear velocities (frames, 3)."""
-        scans = [replace(scan, velocity=np.r_[velocity, 0, 0, 0]) for scan, velocity in zip(self.scans, velocities, strict=True)]
+        scans = [
+            replace(scan, velocity=np.r_[velocity, 0, 0, 0])
+            for scan, velocity in zip(self.scans, velocities, strict=True)
+        ]
         return Motion(self.scanner, scans, self.has_times * self.lags)
 
     def by_azimuth(self, pose: np.ndarray, period: float) -> Timing:
@@ -152,4 +163,6 @@ class Motion:
         if not self.moving:
             return samples
         seconds = (self.sweep_times(samples, timing) - self.lags[samples.frames] - timing.offset).astype(np.float32)
-        return replace(samples, points=samples.points + displacement(samples.points, self.velocities[samples.frames], seconds))
+        return replace(
+            samples, points=samples.points + displacement(samples.points, self.velocities[samples.frames], seconds)
+        )

@@ -5,12 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from .canvas import camera_points
-from .climb import NEAREST_M, look_up
-from .image_edges import DIRECTIONS, ROUGH
+from .climb import NEAREST_M
+from .image_edges import DIRECTIONS, FINE, ROUGH
+from .look_up import look_up
 from .match import Match
 
 GAP_PX = 3  # an edge is looked up at the finest level on which its gap is no wider than this,
 BLUR_WEIGHT = 0.3  # and counts this much less for each level that takes: such edges share their errors along a line
+LEVELS = 2
 TILE = np.radians(7)  # edges within a tile share their errors; edges further apart are taken not to
 FEWEST_TILES, MOST_TILES = 30, 120
 
@@ -22,8 +24,8 @@ class View:
     smooths it where real sensors are less sharp than the finest map.
     """
 
-    def __init__(self, match: Match, pose: np.ndarray, levels: int = 1) -> None:
-        self.match, self._levels = match, levels
+    def __init__(self, match: Match, pose: np.ndarray) -> None:
+        self.match, self._levels = match, LEVELS if match.level == FINE else 1
         points = camera_points(match.samples.points, pose)
         pixels, (width, height) = match.canvas.pixels(points.T).T, match.canvas.size
         u, v = pixels + 0.5
@@ -69,7 +71,9 @@ class View:
         out = np.zeros((3, len(self.index)), np.float32)
         pixels = np.ascontiguousarray(self.pixels if pixels is None else pixels, np.float32)
         for level, which, planes, weights in self._bands:
-            look_up(self.match.images.maps[level], 0.5 ** (level - self.match.level), which, planes, weights, pixels, out)
+            look_up(
+                self.match.images.maps[level], 0.5 ** (level - self.match.level), which, planes, weights, pixels, out
+            )
         return out
 
     def scores_of(self, points: np.ndarray, pose: np.ndarray) -> np.ndarray:
@@ -82,7 +86,12 @@ class View:
         directions = np.rint(np.arctan2(*self.normals[::-1]) * (DIRECTIONS / np.pi)).astype(int) % DIRECTIONS
         bands = []
         for blur in range(int(self.blurs.max(initial=0)) + self._levels):
-            level, which = self.match.level + blur, np.flatnonzero((self.blurs <= blur) & (blur < self.blurs + self._levels))
-            planes = self.samples.frames[which].astype(np.int64) * self.match.images.maps[level][0].size + directions[which]
+            level, which = (
+                self.match.level + blur,
+                np.flatnonzero((self.blurs <= blur) & (blur < self.blurs + self._levels)),
+            )
+            planes = (
+                self.samples.frames[which].astype(np.int64) * self.match.images.maps[level][0].size + directions[which]
+            )
             bands.append((level, which, planes, self.weights[which]))
         return bands

@@ -13,7 +13,14 @@ from .pairing import Candidate, Pairing
 from .refine import Refined
 from .view import View
 
-NEAR_ERRORS = (-0.12, -0.075, -0.04, 0.04, 0.075, 0.12)  # of the focal length: too far for the fit, too near to lose the pose
+NEAR_ERRORS = (
+    -0.12,
+    -0.075,
+    -0.04,
+    0.04,
+    0.075,
+    0.12,
+)  # of the focal length: too far for the fit, too near to lose the pose
 FAR_FACTORS = (0.5, 2, 2 / 3, 1.5, 0.8, 1.25, 0.9, 1.1)
 CLEAR_GAIN = 1.03
 DEPTH_PER_FOCAL = 0.7  # how far along its axis, in typical depths, a camera makes up for its focal length
@@ -63,9 +70,9 @@ def contradiction(given: Intrinsics, used: Intrinsics, refined: Refined) -> str:
     bent = abs(distortion) > max(WRONG_DISTORTION, 3 * np.sqrt(refined.lens_covariance[2, 2]))
     (fx, _, cx), (_, fy, cy), _ = used.matrix * [1 + focal, 1 + focal, 1]
     if used.distortion != given.distortion:
-        found = "the images fit with no distortion, so they seem rectified: give the rectified matrix, and zero distortion"
+        found = "the images seem rectified, since they fit with no distortion: give their own matrix, and none"
     elif used.matrix[0, 2] != given.matrix[0, 2]:
-        found = f"they seem to be for another resolution; the data prefers fx {fx:.0f}, fy {fy:.0f}, cx {cx:.0f}, cy {cy:.0f}"
+        found = f"they seem to be for another resolution; it prefers fx {fx:.0f}, fy {fy:.0f}, cx {cx:.0f}, cy {cy:.0f}"
     elif sure and bent:
         found = (
             f"the distortion does not fit; the data puts the image's corners {abs(distortion):.0%} further "
@@ -73,7 +80,9 @@ def contradiction(given: Intrinsics, used: Intrinsics, refined: Refined) -> str:
             f"need theirs; else {ADVICE}"
         )
     elif sure and abs(error + distortion * TYPICAL_RADIUS**2) > WRONG_SCALE:
-        found = f"the data prefers a focal length of fx {fx:.0f}, fy {fy:.0f} pixels, {error:+.1%} on that given; {ADVICE}"
+        found = (
+            f"the data prefers a focal length of fx {fx:.0f}, fy {fy:.0f} pixels, {error:+.1%} on that given; {ADVICE}"
+        )
     else:
         return ""
     return f"the intrinsics contradict the data: {found}"

@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from multi_sensor_calib import Lidar, Rig
+from multi_sensor_calib.model.pose import inverse, rigid, rotation_from_rpy, transform
+from multi_sensor_calib.simulation import LidarModel, Scenario, simulate
+from multi_sensor_calib.solve.motion import points_at, with_motion
+from multi_sensor_calib.solve.motion.sweep import displacement, seems_compensated, travelled
+from multi_sensor_calib.solve.scanner import locate_scanner
+
+ROOF = rigid(rotation_from_rpy(0.02, 0.05, 0.7), (1.2, 0.2, 1.9))
+
+
+def drive(frame_pose=ROOF, scene="street", speed=(0.0, 0.0), **model):
+    """Three frames of a scanner on the roof, with its cloud in another frame of the vehicle."""
+    lidar = LidarModel(scanners=(inverse(frame_pose) @ ROOF,), **model)
+    rig = Rig({}, {"top": Lidar(32, mount=frame_pose)})
+    return simulate(rig, 5, 3, Scenario(scene, speed, lidars={"top": lidar}))
+
+
+@pytest.mark.parametrize("frame_pose", [ROOF, np.eye(4), ROOF @ rigid(rotation_from_rpy(2.5, 1.0, -0.4))])
+def test_a_spinning_scanner_is_found_in_any_frame(frame_pose):
+    scanner, truth = locate_scanner([f.scans["top"] for f in drive(frame_pose).frames]), inverse(frame_pose) @ ROOF
+    assert scanner.has_rings
+    assert np.linalg.norm(scanner.position - truth[:3, 3]) < 0.03
+    assert scanner.axis @ truth[:3, 2] > np.cos(np.radians(0.2))
+    assert scanner.ups[0] @ frame_pose[2, :3] > np.cos(np.radians(2))
+
+
+def test_a_scanner_without_rings_keeps_its_origin_or_is_found_above_a_vehicles():
+    own, vehicles = (
+        locate_scanner([f.scans["top"] for f in drive(pose, pattern="dense").frames]) for pose in (ROOF, np.eye(4))
+    )
+    assert not own.has_rings and not own.position.any()
+    assert np.linalg.norm(vehicles.position - ROOF[:3, 3]) < 0.3
+
+
+def test_displacements_follow_the_travelled_pose():
+    random = np.random.default_rng(6)
+    for twist, seconds in zip(
+        random.normal(size=(20, 6)) * [10, 2, 1, 0.1, 0.1, 0.4], random.uniform(-0.1, 0.1, 20), strict=True
+    ):
+        points = random.normal(size=(30, 3)) * 20
+        moved = points + displacement(points, twist, np.full(30, seconds))
+        assert np.allclose(moved, transform(travelled(twist, seconds), points), atol=2e-3)
+
+
+@pytest.mark.parametrize("point_times", [True, False])
+def test_a_raw_sweep_is_de_skewed_and_a_compensated_one_never(point_times):
+    raw, done = (drive(speed=(12.0, 12.0), point_times=point_times, compensated=flag) for flag in (False, True))
+    raw_scan, done_scan = (with_motion(s.frames[0].scans["top"], s.frames[0].neighbours["top"]) for s in (raw, done))
+    assert np.abs(raw_scan.velocity - raw.velocity(0, "top")).max() < 0.2
+    assert [seems_compensated(scan, locate_scanner([scan])) for scan in (raw_scan, done_scan)] == [False, True]
+    assert np.array_equal(points_at(done_scan), done_scan.points)
+    assert np.quantile(np.abs(raw_scan.points - done_scan.points)[:, :3], 0.95) > 0.3
+    assert np.quantile(np.abs(points_at(raw_scan) - done_scan.points)[:, :3], 0.95) < 0.03
+
+
+def test_no_velocity_is_made_up():
+    frame = drive(scene="ground", speed=(10.0, 10.0)).frames[0]
+    assert with_motion(frame.scans["top"], frame.neighbours["top"]).velocity is None
+    frame = drive(speed=(10.0, 10.0)).frames[0]
+    assert with_motion(replace(frame.scans["top"], stamp_ns=None), frame.neighbours["top"]).velocity is None
