@@ -129,9 +129,11 @@ def _seeds(places: np.ndarray, phases: np.ndarray) -> list[tuple[int, complex, c
     """Saddles with opposite neighbours on both sides along two directions, and those two steps."""
     if len(places) < MIN_CORNERS:
         return []
-    offsets = (places[None] - places[:MAX_SEEDS, None]).astype(np.complex64)
+    places, phases = places.astype(np.complex64), phases.astype(np.complex64)
+    offsets = places[None] - places[:MAX_SEEDS, None]
     is_opposite = (phases[None] * phases[:MAX_SEEDS, None].conj()).real < -0.5
-    nearest = np.argsort(np.where(is_opposite, np.abs(offsets), np.inf), axis=1, kind="stable")[:, :6]
+    distances = np.where(is_opposite, offsets.real**2 + offsets.imag**2, np.inf)
+    nearest = np.argpartition(distances, range(6), axis=1)[:, :6]
     steps = np.take_along_axis(np.where(is_opposite, offsets, np.nan), nearest, 1)
     is_mirrored = (np.abs(steps[:, :, None] + steps[:, None]) < LINK_SLACK * np.abs(steps[:, :, None])).any(2)
     seeds = []

@@ -12,7 +12,6 @@ from ...model.relate import CAMERA, Relation, SensorKey
 # Edges of one camera share its lens's errors, its clock's and its images': each further one adds little.
 CAMERA_CORRELATION = 0.7
 DISAGREEMENT = 35.0  # chi-square of six: a sound edge reaches 22 once in a thousand, if its covariance is exact
-AS_GUILTY = 0.8  # an edge whose removal mends this share of what the worst one's does, may be the wrong one as well
 NEGLIGIBLE = np.diag(np.repeat([np.radians(0.005), 0.001], 3) ** 2)  # no edge is blamed for less
 
 
@@ -69,7 +68,8 @@ def _suspects(root: SensorKey, edges: list[Edge]) -> list[Edge]:
             misfit = _misfit(edge, _adjusted(root, rest))
             surprises[edge] = float(misfit @ np.linalg.solve(spread, misfit))
     worst = max(surprises.values())
-    suspects = [edge for edge, surprise in surprises.items() if worst > DISAGREEMENT and surprise > AS_GUILTY * worst]
+    as_guilty = 0.98 * worst - DISAGREEMENT / 2  # removing such an edge mends about as much
+    suspects = [edge for edge, surprise in surprises.items() if worst > DISAGREEMENT and surprise > as_guilty]
     # Two LiDARs are matched in three dimensions and with no lens, and go wrong far more seldom than a camera.
     suspects = [edge for edge in suspects if edge.child[0] == CAMERA] or suspects
     return sorted(suspects, key=lambda edge: -radius_95(edge.covariance[3:, 3:]))
