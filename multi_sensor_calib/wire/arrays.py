@@ -10,7 +10,7 @@ import orjson
 import pybase64
 
 from ..model.errors import InputError, require
-from .framing import Message
+from .framing import Message, Piece
 
 PLAIN, BASE64 = "json", "base64"
 UINT8, FLOAT32 = np.dtype("u1"), np.dtype("<f4")
@@ -27,11 +27,24 @@ class Bulk:
     end: int
 
 
-def array_text(values: np.ndarray, encoding: str) -> list[bytes]:
+@dataclass(frozen=True, eq=False)
+class _Base64:
+    """Encoded only as it is sent, so that the arrays of a message take turns in the same memory."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return (self.values.nbytes + 2) // 3 * 4
+
+    def __bytes__(self) -> bytes:
+        return pybase64.b64encode(self.values.data)
+
+
+def array_text(values: np.ndarray, encoding: str) -> list[Piece]:
     """The JSON of the flattened values, in pieces."""
     flat = np.ascontiguousarray(values, UINT8 if values.dtype == UINT8 else FLOAT32).reshape(-1)
     if encoding == BASE64:
-        return [b'"', pybase64.b64encode(flat.data), b'"']
+        return [b'"', _Base64(flat), b'"']
     return [orjson.dumps(flat, option=orjson.OPT_SERIALIZE_NUMPY)]
 
 

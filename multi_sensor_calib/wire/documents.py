@@ -12,7 +12,7 @@ import numpy as np
 from ..model.errors import InputError, require
 from .arrays import PLAIN, Bulk, array_text
 from .fields import Table, json_number
-from .framing import Message
+from .framing import Message, Piece
 
 MAX_NESTING = 32
 MAX_OUTLINE_BYTES = 4 << 20  # all but the bulk; a record's share is under a kilobyte
@@ -24,7 +24,7 @@ _BACKSLASH = ord("\\")
 _UNFIT = re.compile("[\0\ud800-\udfff]")
 
 
-def encode(document: Table, array_encoding: str = PLAIN) -> Iterator[bytes]:
+def encode(document: Table, array_encoding: str = PLAIN) -> Iterator[Piece]:
     """The JSON in pieces. Values may be numpy arrays, which are written flat."""
     arrays: list[np.ndarray] = []
     marker = secrets.token_hex(16)

@@ -6,6 +6,7 @@ import struct
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Protocol
 
 from ..model.errors import ServiceError
 
@@ -16,6 +17,13 @@ FIRST_MAPPING_BYTES = 2 << 20  # one huge page
 SLOWEST_BYTES_PER_S = 50_000
 Message = bytes | mmap.mmap
 _LENGTH = struct.Struct(">I")
+
+
+class Piece(Protocol):
+    """Part of a message: bytes, or what becomes that many bytes."""
+
+    def __len__(self) -> int: ...
+    def __bytes__(self) -> bytes: ...
 
 
 class Pace:
@@ -93,18 +101,18 @@ def receive_chunks(link: socket.socket, length: int, stall_s: float) -> Iterator
         yield buffer[:count]
 
 
-def framed(pieces: list[bytes]) -> list[bytes]:
+def framed(pieces: list[Piece]) -> list[Piece]:
     """The pieces of a message, after its length."""
     length = sum(map(len, pieces))
     if length > MAX_LENGTH:
         raise ServiceError("too_large", f"a message of {length:,} bytes cannot be framed: use base64 or fewer frames")
     pieces = [_LENGTH.pack(length), *pieces]
-    return [b"".join(pieces)] if length <= CHUNK_BYTES else pieces
+    return [b"".join(map(bytes, pieces))] if length <= CHUNK_BYTES else pieces
 
 
-def send(link: socket.socket, pieces: list[bytes], stall_s: float) -> None:
+def send(link: socket.socket, pieces: list[Piece], stall_s: float) -> None:
     pace = Pace(link, stall_s)
     for piece in pieces:
-        rest = memoryview(piece)
+        rest = memoryview(bytes(piece))
         while rest:
             rest = rest[pace.move(link.send, rest) :]

@@ -131,7 +131,7 @@ class Server(socketserver.ThreadingTCPServer):
             return False
         try:
             first, *rest = self._answer(call, link, length)
-            framing.send(link, [first[call.bytes_sent :], *rest], limits.stall_s)
+            framing.send(link, [bytes(first)[call.bytes_sent :], *rest], limits.stall_s)
             return True
         except _BrokenMessage as broken:
             _refuse(link, ServiceError(*broken.args))
@@ -139,7 +139,7 @@ class Server(socketserver.ThreadingTCPServer):
         finally:
             self._budget.release(call)
 
-    def _answer(self, call: Call, link: socket.socket, length: int) -> list[bytes]:
+    def _answer(self, call: Call, link: socket.socket, length: int) -> list[framing.Piece]:
         echo: Table = {}
         try:
             call.request = documents.decode(self._receive(call, link, length), call.charge)
@@ -179,7 +179,7 @@ def _echo(request: Table) -> Table:
     raise InputError(f"id must be a value of at most {MAX_ID_BYTES} bytes")
 
 
-def _error_message(error: Exception, echo: Table) -> list[bytes]:
+def _error_message(error: Exception, echo: Table) -> list[framing.Piece]:
     if isinstance(error, ServiceError):
         code, text = error.code, error.message
     elif isinstance(error, InputError):

@@ -24,7 +24,9 @@ LIDAR = LidarRecord(
 
 
 def text_of(table, encoding="json"):
-    return b"".join(documents.encode(table, encoding))
+    pieces = list(documents.encode(table, encoding))
+    assert all(len(piece) == len(bytes(piece)) for piece in pieces)
+    return b"".join(map(bytes, pieces))
 
 
 def edited(table, **changes):
