@@ -19,6 +19,8 @@ from .acquired import Acquired, Order, RecordedSource
 from .calls import seconds, serve
 from .live.sensors import Sensors
 from .live.source import LiveSource
+from .live.tap import LINGER_S
+from .memory import give_memory_back
 from .runtime import LATCHED, parameter, run
 from .waiting import every, in_thread
 
@@ -37,6 +39,7 @@ class Sdau(Node):
         require(silence_s > 0 and buffer_mib > 0, "silence and buffer_mib must be positive")
         self._announcer, self._announced = self.create_publisher(msg.Rig, names.FOUND_RIG, LATCHED), ""
         self._requests = 0
+        self._idle = every(self, LINGER_S + 2 * REFRESH_S, self._rest)
         self._found: RecordedSource | Sensors
         self._source: RecordedSource | LiveSource
         if recording:
@@ -59,6 +62,11 @@ class Sdau(Node):
             self._announcer.publish(convert.rig_msg(rig))
             sensors = f"cameras: {', '.join(rig.cameras) or 'none'}; LiDARs: {', '.join(rig.lidars) or 'none'}"
             self.get_logger().info("; ".join([sensors, *self._found.notes]))
+
+    def _rest(self) -> None:
+        """Once the buffers of the last request have been emptied."""
+        self._idle.cancel()
+        give_memory_back()
 
     def _get_rig(self, _: Any, response: Any) -> None:
         self._announce()
@@ -102,6 +110,7 @@ class Sdau(Node):
             await in_thread(self, lambda: fill(acquired))
         finally:
             self._requests -= 1
+            self._idle.reset()
 
 
 def _order(request: Any, cameras: list[str] | None, lidars: list[str] | None) -> Order:

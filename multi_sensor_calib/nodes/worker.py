@@ -1,6 +1,5 @@
 """The JCU's worker process, which solves one job at a time, and the channel to it. It does not load ROS."""
 
-import ctypes
 import gc
 import os
 import pickle
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..model.errors import InputError
+from .memory import give_memory_back
 
 READY, PROGRESS, DONE, REFUSED, FAILED = "ready", "progress", "done", "refused", "failed"
 _SIZE = struct.Struct("=Q")
@@ -70,13 +70,6 @@ def _solve(channel: Channel) -> None:
         channel.send(FAILED, repr(error))
 
 
-def _give_memory_back() -> None:
-    """Or each of malloc's arenas would keep the most that any of the solver's threads ever needed."""
-    gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
-
-
 def _end_with_parent() -> None:
     """The parent never writes to standard input, which closes however the parent ends."""
     os.read(sys.stdin.fileno(), 1)
@@ -94,7 +87,7 @@ def main() -> None:
         channel.send(READY, None)
         while True:
             _solve(channel)
-            _give_memory_back()
+            give_memory_back()
     except ConnectionError:
         return
 
