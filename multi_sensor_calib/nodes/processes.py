@@ -15,6 +15,7 @@ from ..model.errors import InputError, require
 
 BAD_INPUT = 2  # a node's exit status when another try would fail the same way
 RESPAWN_DELAY_S = 1.0
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 STOP_PATIENCE_S = 10.0
 POLL_S = 0.1
 NAMESPACE = re.compile(r"/?([A-Za-z_]\w*(/|$))*", re.ASCII)
@@ -50,13 +51,14 @@ class Processes:
         self._restarted: set[str] = set()
 
     def __enter__(self) -> "Processes":
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in STOP_SIGNALS:  # a script's background job starts with SIGINT ignored
+            signal.signal(number, signal.default_int_handler)
         for name in self._commands:
             self._start(name)
         return self
 
     def __exit__(self, *_: object) -> None:
-        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS}
         for process in self._running.values():
             process.terminate()
         deadline = time.monotonic() + STOP_PATIENCE_S
