@@ -24,6 +24,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return compiler()
 
 
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A few lines for inner loops, where passing an array to a call would cost more than they do."""
+    return numba.njit(function, inline="always")
+
+
 @cache
 def _announce() -> None:
     logging.getLogger(__name__).warning("compiling the solver for this machine, which takes some seconds, once")

@@ -6,6 +6,7 @@ from ..compiled import kernel
 from .panorama import EAST, NORTH, SOUTH, WEST
 
 SILHOUETTE, PAINT, TOP, BOTTOM = range(4)  # the last two are silhouettes too, which a beam's width shifts differently
+FULL = 255  # strengths are bytes, so that their table stays in the cache
 RANGE_NOISE_M = 0.06  # with the next, the depth jump that is no edge at all
 RANGE_NOISE_SHARE = 0.012
 FULL_JUMP_SHARE = 0.25  # a background this much farther is as good as the sky
@@ -44,7 +45,7 @@ def mark_edges(
     covered: np.ndarray,
     strength: np.ndarray,
 ) -> None:
-    """Fill strength[i, 4·kind + side], from 0 to 1, where return i is the nearer or brighter one at an edge."""
+    """Fill strength[i, 4·kind + side], from 0 to FULL, where return i is the nearer or brighter one at an edge."""
 
     def angle(a: int, b: int) -> float:
         return np.sqrt((rays[a, 0] - rays[b, 0]) ** 2 + (rays[a, 1] - rays[b, 1]) ** 2 + (rays[a, 2] - rays[b, 2]) ** 2)
@@ -61,10 +62,10 @@ def mark_edges(
                 back = angle(i, behind)
                 upright = abs(near - ranges[behind]) < 3 * back * near + noise
                 if side == NORTH:
-                    strength[i, side] = upright and rays[i, 2] + 1.5 * back < top
+                    strength[i, side] = FULL * (upright and rays[i, 2] + 1.5 * back < top)
                 else:
                     degree = int(np.degrees(np.arctan2(rays[i, 1], rays[i, 0])) + 360 + (2 if side == EAST else -2))
-                    strength[i, side] = back < hole / 2 and covered[degree % 360]
+                    strength[i, side] = FULL * (back < hole / 2 and covered[degree % 360])
                 continue
             far, further = ranges[beyond], neighbours[beyond, side]
             jump = far - near
@@ -79,7 +80,7 @@ def mark_edges(
                 excess = miss * near * far - noise
                 if excess > 0:
                     if jump > 0:
-                        strength[i, side] = min(1.0, np.sqrt(excess / (FULL_JUMP_SHARE * near)))
+                        strength[i, side] = FULL * min(1.0, np.sqrt(excess / (FULL_JUMP_SHARE * near)))
                     continue
             drop = ranks[i] - ranks[beyond]
             if drop > PAINT_FLOOR / 2 and behind >= 0 and further >= 0:
@@ -88,7 +89,7 @@ def mark_edges(
                 if side >= NORTH:  # each laser has a gain of its own: a step must stand out along its line too
                     wide = min(wide, drop - line_means[i] + line_means[beyond])
                 if drop > before and drop >= after and wide > PAINT_FLOOR:
-                    strength[i, 4 + side] = min(1.0, (wide - PAINT_FLOOR) / PAINT_FULL)
+                    strength[i, 4 + side] = FULL * min(1.0, (wide - PAINT_FLOOR) / PAINT_FULL)
 
 
 @kernel
@@ -109,16 +110,17 @@ def follow_edges(
             for slide in range(2):
                 other, slid = neighbours[at, onward], 0
                 for run in range(LONGEST_RUN):
-                    if other < 0 or slid > SLIDES[side // 2]:
+                    if other < 0 or slid > SLIDES[side // 2] or best >= FULL * (1 - SLIDE_COST * slid):
                         break
                     match = strength[other, label[n]] * (1 - SLIDE_COST * slid)
-                    if kind == SILHOUETTE:
+                    if match > best and kind == SILHOUETTE:
                         match *= 1 - abs(ranges[other] - ranges[at]) / (0.3 + (0.03 + 0.004 * run) * ranges[at])
                     if match > best:
                         best, ends[n, way] = match, other
                     # A shallow edge runs between two lines for a while before it crosses the next: follow it for free.
-                    inside = other if slide == 0 else neighbours[other, onward ^ 1]
-                    between = inside >= 0 and strength[inside, 4 * kind + (onward ^ 1 ^ slide)] > 0
-                    slid += not (between and side < NORTH and best == 0)
+                    slid += 1
+                    if side < NORTH and best == 0:
+                        inside = other if slide == 0 else neighbours[other, onward ^ 1]
+                        slid -= inside >= 0 and strength[inside, 4 * kind + (onward ^ 1 ^ slide)] > 0
                     other = neighbours[other, side ^ slide]
             support[n] += best

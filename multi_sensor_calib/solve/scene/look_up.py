@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..compiled import f32, kernel
+from ..compiled import f32, inlined, kernel
 from .image_edges import DIRECTIONS, UNIT, ZERO
 
 
-@kernel
+@inlined
 def interpolate(
     flat: np.ndarray, width: int, height: int, plane: int, u: float, v: float
 ) -> tuple[float, float, float]:

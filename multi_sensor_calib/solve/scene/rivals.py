@@ -17,7 +17,7 @@ from .view import View
 PEAKS, WEAK_PEAKS = (12, 0.08, 0.02), (60, 0.3, 0.06)  # how many are kept, and how many degrees or metres apart
 CONTENDER = 0.75  # of the best score
 RULED_IN, RULED_OUT = 1.3, 2.3  # standard deviations by which a rival trails: up to the first it counts in full
-SHARP = 0.9
+SHARP = 1.0  # standard deviations of the fine map: sensors that score less there are refined on the middle one
 WEAK_ROUNDS = 3
 
 

@@ -119,10 +119,12 @@ def without_repeats(samples: Samples, level: int) -> Samples:
 
 
 def _merged(samples: Samples, cells: np.ndarray, most: float) -> Samples:
-    _, first, group = np.unique(cells, return_index=True, return_inverse=True)
+    _, group = np.unique(cells, return_inverse=True)
+    member = np.empty(group.max(initial=-1) + 1, int)
+    member[group] = np.arange(len(group))
     weights = np.bincount(group, samples.weights)
     points = np.stack([np.bincount(group, samples.weights * axis) / weights for axis in samples.points.T], 1)
     kept = strongest(weights, most)
     return replace(
-        samples[first[kept]], points=points[kept].astype(np.float32), weights=weights[kept].astype(np.float32)
+        samples[member[kept]], points=points[kept].astype(np.float32), weights=weights[kept].astype(np.float32)
     )

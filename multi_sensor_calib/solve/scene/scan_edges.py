@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .edge_marks import PAINT, SILHOUETTE, TOP, follow_edges, line_means_of, mark_edges
+from .edge_marks import FULL, PAINT, SILHOUETTE, TOP, follow_edges, line_means_of, mark_edges
 from .panorama import EAST, NORTH, Panorama
 
 HOLE_STEPS = 4.5  # a line that misses this many returns has met the sky, or glass
@@ -14,10 +14,12 @@ EVEN_SHARE = 0.7
 LONE_WEIGHT = 0.22  # an edge that no neighbouring line confirms is mostly foliage
 PAINT_WEIGHT = 1.3
 LEVEL_WEIGHT = 0.45  # edges between scan lines are long and alike, so they often match by chance
+FAINTEST = 0.1  # of a full edge
 WEAKEST = 0.1  # of the strongest; weaker edges cost time and add nothing
 MOST_SLOPE = 0.08  # the share by which the range may grow from one return to the next on one surface
 CROWD_CELL = np.radians(2)
 CROWD_FLOOR = 0.2
+LABEL_WEIGHTS = np.outer((1, PAINT_WEIGHT), (1, 1, LEVEL_WEIGHT, LEVEL_WEIGHT)).astype(np.float32).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +42,15 @@ def find_edges(view: Panorama, reflectivity: np.ndarray, most: float) -> Edges:
     rays, ranges, neighbours = view.rays, view.ranges, view.neighbours
     steps, wide_steps = np.array([_steps(view, side) for side in (EAST, NORTH)], np.float32).T.copy()
     ranks = _ranks(reflectivity[view.source])
-    strength = np.zeros((len(rays), 8), np.float32)
+    strength = np.zeros((len(rays), 8), np.uint8)
     hole = HOLE_STEPS * wide_steps[0] if _has_even_lines(view, steps[0]) else np.float32(np.inf)
     mark_edges(rays, ranges, ranks, line_means_of(ranks, neighbours), neighbours, hole, *_field_of_view(rays), strength)
-    index, label = np.divmod(np.flatnonzero(strength), 8)
+    index, label = np.divmod(np.flatnonzero(strength.ravel() > int(FAINTEST * FULL)), 8)
     ends, support = np.empty((len(index), 2), np.int64), np.zeros(len(index), np.float32)
     follow_edges(index, label, ranges, neighbours, strength, ends, support)
     kinds, sides = np.divmod(label, 4)
-    weights = strength[index, label] * (LONE_WEIGHT + support / 2)
-    weights *= np.where(kinds == PAINT, PAINT_WEIGHT, 1) * np.where(sides >= NORTH, LEVEL_WEIGHT, 1)
+    weights = strength[index, label] * (LONE_WEIGHT + support / (2 * FULL)) / FULL
+    weights *= LABEL_WEIGHTS[label]
     weights = (weights / _crowding(rays, index, weights)) ** 1.2
     kept = strongest(weights, most)
     index, kinds, sides, ends, weights = index[kept], kinds[kept], sides[kept], ends[kept], weights[kept]
@@ -78,7 +80,7 @@ def strongest(weights: np.ndarray, most: float) -> np.ndarray:
     """The indices, in order, of about the `most` largest weights that are worth keeping."""
     if not len(weights):
         return np.empty(0, int)
-    last, strong = np.quantile(weights, (max(0, 1 - most / len(weights)), 0.95))
+    last, strong = np.quantile(weights[:: len(weights) // 2000 + 1], (max(0, 1 - most / len(weights)), 0.95))
     return np.flatnonzero(weights >= max(last, WEAKEST * strong))
 
 
@@ -90,7 +92,10 @@ def _directions(rays: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """The unit vector from each ray towards one of its sides."""
     east = np.stack([-rays[:, 1], rays[:, 0], np.zeros_like(rays[:, 0])], 1)
     east /= np.linalg.norm(east, axis=1)[:, None] + 1e-9
-    return np.where((sides >= NORTH)[:, None], np.cross(rays, east), east) * (1 - 2 * (sides % 2))[:, None]
+    return (
+        np.where((sides >= NORTH)[:, None], np.cross(rays, east), east)
+        * (1 - 2 * (sides % 2)).astype(np.float32)[:, None]
+    )
 
 
 def _steps(view: Panorama, side: int) -> np.ndarray:

@@ -57,6 +57,7 @@ def all_stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
     evidence = vertical_evidence(pairing.images)
     likely = np.concatenate([_likeliest(evidence, quarter_turns) for quarter_turns in range(4)])
     yield Stage("turned and pitched mounts", level, _near(step), step, likely, 4)
+    yield Stage("distant mounts", level, *_far(2 * step), likely, 10, ROUGH)
     upright = np.concatenate([_tilts_near(T_BODY_OPTICAL, 12, 6), likely[:LIKELY_TILTS]])
     yield Stage("upright mounts", level, _ball(step, USUAL_STEPS * step, -2.5 * step, step), step, upright, 4)
     if pairing.frame_count < FEW_FRAMES:  # they need the sharper maps, and can afford them
@@ -71,7 +72,6 @@ def all_stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
             COARSE,
             240,
         )
-    yield Stage("distant mounts", level, *_far(2 * step), likely, 10, ROUGH)
     pitches = PITCHES_DEG[PITCHES_DEG > MOST_UPWARD_DEG][::2]
     every = np.concatenate([tilt_grid(turns, pitches, np.array([-4, 0, 4])) for turns in range(4)]).reshape(-1, 3, 3)
     yield Stage("every tilt", level, _ball(2 * step, USUAL_STEPS * step, -2 * step, 0), 2 * step, every, 10, ROUGH)

@@ -6,13 +6,12 @@ import numpy as np
 
 from .canvas import camera_points
 from .climb import NEAREST_M
-from .image_edges import DIRECTIONS, FINE, ROUGH
+from .image_edges import DIRECTIONS, ROUGH
 from .look_up import look_up
 from .match import Match
 
 GAP_PX = 3  # an edge is looked up at the finest level on which its gap is no wider than this,
-BLUR_WEIGHT = 0.3  # and counts this much less for each level that takes: such edges share their errors along a line
-LEVELS = 2
+BLUR_WEIGHT = 0.12  # and counts this much less for each level that takes: such edges share their errors along a line
 TILE = np.radians(7)  # edges within a tile share their errors; edges further apart are taken not to
 FEWEST_TILES, MOST_TILES = 30, 120
 
@@ -20,12 +19,11 @@ FEWEST_TILES, MOST_TILES = 30, 120
 class View:
     """`points` (3, N) are in the camera's frame; `pixels` and `normals` (2, N) are on the match's canvas.
 
-    `index` says which of the match's samples they are. With `levels` above 1, coarser levels add to each score, which
-    smooths it where real sensors are less sharp than the finest map.
+    `index` says which of the match's samples they are.
     """
 
     def __init__(self, match: Match, pose: np.ndarray) -> None:
-        self.match, self._levels = match, LEVELS if match.level == FINE else 1
+        self.match = match
         points = camera_points(match.samples.points, pose)
         pixels, (width, height) = match.canvas.pixels(points.T).T, match.canvas.size
         u, v = pixels + 0.5
@@ -49,7 +47,7 @@ class View:
     def blurs(self) -> np.ndarray:
         """For each edge, how many levels coarser it is looked up."""
         octaves = np.ceil(np.log2(self.samples.gaps.clip(1e-9) / np.float32(GAP_PX * self.match.canvas.pitch)))
-        return np.clip(octaves, 0, ROUGH + 1 - self._levels - self.match.level)
+        return np.clip(octaves, 0, ROUGH - self.match.level)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -85,11 +83,8 @@ class View:
         """For each level in use: its edges, their maps and their weights."""
         directions = np.rint(np.arctan2(*self.normals[::-1]) * (DIRECTIONS / np.pi)).astype(int) % DIRECTIONS
         bands = []
-        for blur in range(int(self.blurs.max(initial=0)) + self._levels):
-            level, which = (
-                self.match.level + blur,
-                np.flatnonzero((self.blurs <= blur) & (blur < self.blurs + self._levels)),
-            )
+        for blur in range(int(self.blurs.max(initial=0)) + 1):
+            level, which = self.match.level + blur, np.flatnonzero(self.blurs == blur)
             planes = (
                 self.samples.frames[which].astype(np.int64) * self.match.images.maps[level][0].size + directions[which]
             )
