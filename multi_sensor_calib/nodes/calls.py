@@ -102,13 +102,15 @@ def _never() -> bool:
 class _Peer:
     """Another node's service or action."""
 
-    def __init__(self, node: Node, name: str, is_ready: Callable[[], bool]) -> None:
+    def __init__(self, node: Node, name: str, is_ready: Callable[[], bool], suffix: str = "") -> None:
         self._node, self._name, self._is_ready = node, name, is_ready
+        self._service = node.resolve_topic_name(name) + suffix
         self._owner = node.resolve_topic_name(name.rpartition("/")[0] or name)
 
     @property
     def ready(self) -> bool:
-        return self._is_ready()
+        """A killed node still seems ready for a while, and its successor may not be yet."""
+        return self._is_ready() and self._node.count_services(self._service) >= self._owners()
 
     def _owners(self) -> int:
         return node_names(self._node).count(self._owner)
@@ -135,7 +137,7 @@ class _Peer:
             """A node that is killed and started again at once is never missing: for a while it is there twice."""
             nonlocal fewest
             fewest = min(fewest, owners := self._owners())
-            return not self.ready or owners > max(fewest, 1)
+            return not self._is_ready() or owners > max(fewest, 1)
 
         await until(self._node, lambda: future.done() or cancelled() or is_gone(), left, future)
         if future.done():
@@ -180,7 +182,7 @@ class RemoteAction(_Peer):
             result_service_qos_profile=DEEP,
             cancel_service_qos_profile=DEEP,
         )
-        super().__init__(node, name, self._client.server_is_ready)
+        super().__init__(node, name, self._client.server_is_ready, "/_action/send_goal")
 
     async def call(
         self,

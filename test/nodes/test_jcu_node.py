@@ -16,7 +16,7 @@ from calib_msgs.srv import Calibrate, CalibrateRig, CheckDrift
 from multi_sensor_calib.model.errors import ServiceError
 from multi_sensor_calib.model.pose import distance
 from multi_sensor_calib.nodes import convert, names
-from multi_sensor_calib.nodes.calls import RemoteAction, submit
+from multi_sensor_calib.nodes.calls import RemoteAction, node_names, submit
 from multi_sensor_calib.simulation import simulate
 
 
@@ -149,8 +149,14 @@ def test_a_caller_that_goes_ends_the_work(jcu, tiny):
     jcu.until(lambda: not is_running(worker))
 
 
-def test_the_worker_ends_with_a_killed_jcu(jcu, tiny):
+def test_a_killed_jcu_takes_its_worker_along_fails_its_request_and_is_replaced(jcu, tiny):
     assert_serves(jcu, tiny)
     [worker] = children(jcu.process.pid)
+    jcu.process.send_signal(signal.SIGSTOP)
+    pending = submit(jcu.node, jcu.solve.call(Solve.Goal(**tiny)))
     jcu.kill(jcu.process)
     jcu.until(lambda: not is_running(worker))
+    jcu.start("jcu")
+    assert pending.exception().code == "unavailable"
+    jcu.until(lambda: "/jcu" in node_names(jcu.node))
+    assert len(submit(jcu.node, jcu.solve.call(Solve.Goal(**tiny))).result().results) == 1
