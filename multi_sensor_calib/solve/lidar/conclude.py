@@ -21,8 +21,9 @@ RIVAL_SHARE = 0.8
 MIN_RESPONSE = 0.2  # streets and rooms give 0.45 or more, and corridors 0.15 or less
 VARIED_SPEED_M_S = 1.0  # with less, a clock offset looks like a shift along the road
 SAMPLING_BIAS_M = 0.0007  # two scanners sample a rounded or rough surface differently, in every scene
-UNKNOWN_MOTION = (np.radians(0.04), 0.007)  # deviations that a creeping vehicle causes unseen
-UNKNOWN_SKEW_S = 0.005  # and that of the mean time of a sweep's overlap, where its points have none
+UNKNOWN_MOTION = (np.radians(0.04), 0.007)  # deviations that a creeping vehicle causes unseen, in all frames alike
+UNKNOWN_MOTION_EACH = (np.radians(0.06), 0.007)  # and in each frame differently
+UNKNOWN_SKEW_S = 0.005  # the deviation of the mean time of a sweep's overlap, where its points have none
 
 
 def conclude(moments: Sequence[Moment], ranked: Sequence[Fit], sync_tolerance: float) -> Estimate:
@@ -47,7 +48,8 @@ def conclude(moments: Sequence[Moment], ranked: Sequence[Fit], sync_tolerance: f
             f"record the points' times, or set deskewed if the driver corrects the sweeps, or stand still; {ADVICE}"
         )
     if any(moment.parent.velocity is None for moment in moments):
-        covariance = covariance + np.diag(np.repeat(UNKNOWN_MOTION, 3) ** 2)
+        variances = np.square(UNKNOWN_MOTION) + np.square(UNKNOWN_MOTION_EACH) / len(moments)
+        covariance = covariance + np.diag(np.repeat(variances, 3))
         assumptions.append("where no second sweep shows the motion, the rig stood still or the sweeps are de-skewed")
     return Estimate(
         METHOD,
