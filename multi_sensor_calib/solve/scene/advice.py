@@ -10,7 +10,7 @@ from .priors import SOUND_LENS
 from .refine import Refined
 
 DARK_LEVEL, FLAT_CONTRAST = 25, 4  # grey levels
-FEWEST_SILHOUETTES = 15  # upright ones, in a scan
+FEWEST_SILHOUETTES, LEAST_SHARE = 80, 0.03  # noise on bare ground makes fewer in a scan, with less of the weight
 NEAR_SHARE = 0.6  # of the scene's typical depth
 
 
@@ -21,7 +21,9 @@ def blankness(pairing: Pairing) -> str:
         return "the images are dark: remove the lens cap, lengthen the exposure, or record in daylight"
     if greys.std(1).max() < FLAT_CONTRAST:
         return "the images are blank: clean or uncover the lens, and check the exposure"
-    if np.count_nonzero(pairing.samples[MIDDLE].kinds == SILHOUETTE) < FEWEST_SILHOUETTES * pairing.frame_count:
+    samples = pairing.samples[MIDDLE]
+    upright = samples.weights[samples.kinds == SILHOUETTE]
+    if len(upright) < FEWEST_SILHOUETTES * pairing.frame_count and upright.sum() <= LEAST_SHARE * samples.weights.sum():
         return "the scans show no upright edges: record among poles, parked cars, buildings or furniture"
     return ""
 

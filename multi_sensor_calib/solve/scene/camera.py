@@ -23,7 +23,7 @@ from .wrong_lens import contradiction, nearby_lens, other_lenses
 METHOD = "scene"
 # At a hint few wrong poses are seen, so the lead over them must be larger.
 HINT_SIGNIFICANCE, HINT_LEAD = 9.0, 2.0
-FRAMES_PER_OTHER_LENS = 4
+FRAMES_PER_OTHER_LENS, STARTS_PER_OTHER_LENS = 4, 24
 PROFILE_DEG, PROFILE_M = np.linspace(-2, 2, 13), np.linspace(-0.6, 0.6, 13)
 
 
@@ -89,7 +89,7 @@ class CameraTask:
         """The objection to the given intrinsics, if the camera is surely found with this other lens."""
         pairing = reader.pairing(self.camera_id, lens, None if near is not None else FRAMES_PER_OTHER_LENS)
         assert not isinstance(pairing, str)
-        plan = usual_mounts(pairing) if near is None else at_hint(pairing, near)
+        plan = usual_mounts(pairing, STARTS_PER_OTHER_LENS) if near is None else at_hint(pairing, near)
         finding = search(pairing, plan, near, lambda _: self.announce("trying other intrinsics"))
         if finding is None or not finding.sure or (near is None and finding.lead < HINT_LEAD):
             return ""

@@ -17,6 +17,7 @@ from .view import View
 
 POSE = slice(0, 6)
 FOCAL, ASPECT, DISTORTION = 6, 7, 8  # shares, as in `lens_flows`
+LENS = slice(FOCAL, DISTORTION + 1)
 SWELLING = slice(9, 13)  # radians by which the beam's width fattens near or bright things, by kind of edge
 OFFSET, PERIOD = 13, 14  # seconds added to the clock offset; the share by which the sweep's period is longer
 SHARED = 15
@@ -30,22 +31,18 @@ STEP_LENGTHS = (1.6, 0.8, 0.25)  # the first is bold, since the curvature is tak
 
 @dataclass(frozen=True, eq=False)
 class Local:
-    """The log-likelihood around the unknowns `at`: its gradient, its curvature, and the gradient's covariance."""
+    """The log-likelihood around the unknowns `at`: its curvature, and its gradient's covariance."""
 
     at: np.ndarray
-    gradient: np.ndarray
     curvature: np.ndarray
     noise: np.ndarray
     score: float
     scale: float  # the log-likelihood over the score
 
-    def posterior(self, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Under a prior of zero mean and this covariance: the mean, the covariance and the log-evidence."""
-        system = np.eye(len(prior)) + prior @ self.curvature
-        inverse_system, pull = np.linalg.inv(system), self.gradient + self.curvature @ self.at
-        spread = inverse_system @ prior
-        covariance = spread @ self.noise @ spread.T + inverse_system @ prior @ inverse_system.T
-        return spread @ pull, covariance, float(pull @ spread @ pull - np.linalg.slogdet(system)[1]) / 2
+    def posterior(self, prior: np.ndarray) -> np.ndarray:
+        """The unknowns' covariance under a prior of this covariance."""
+        inverse = np.linalg.inv(np.eye(len(prior)) + prior @ self.curvature)
+        return inverse @ (prior @ self.noise @ prior + prior) @ inverse.T
 
     def evidence(self, prior: np.ndarray, scale: float) -> float:
         """Laplace's log-evidence for a prior whose fit this is. Fits that are compared share one scale."""
@@ -94,13 +91,11 @@ class Fit:
         curvature = self._floored(self._quadratic(bends))
         scores = self.view.scores(pixels)
         pulls = self._flows[0] * scores[1] + self._flows[1] * scores[2]
-        gradient, noise = self._clustered(pulls)
+        noise = self._clustered(pulls)
         # The score is no log-likelihood, but this multiple of it has a curvature that equals its gradient's variance.
         tight = curvature[POSE, POSE] + 1e-9 * np.eye(6)
         scale = 6 / max(np.trace(np.linalg.solve(tight, noise[POSE, POSE])), 1e-9)
-        return Local(
-            at, scale * gradient, scale * curvature, scale**2 * noise, float(scores[0].sum(dtype=np.float64)), scale
-        )
+        return Local(at, scale * curvature, scale**2 * noise, float(scores[0].sum(dtype=np.float64)), scale)
 
     def pixels(self, at: np.ndarray) -> np.ndarray:
         """Where the edges lie (2, N) with these unknowns."""
@@ -140,19 +135,19 @@ class Fit:
         usual = np.trace(curvature[:3, :3]) / (np.trace(self._metric[:3, :3]) + 1e-9)
         return colour @ turns * np.maximum(bends, FLATTEST * abs(usual)) @ (colour @ turns).T
 
-    def _clustered(self, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient, and its covariance if edges share their errors within a tile and within a frame."""
+    def _clustered(self, pulls: np.ndarray) -> np.ndarray:
+        """The gradient's covariance, if edges share their errors within a tile and within a frame."""
         tiles = self.view.tiles
         count = tiles.max(initial=0) + 1
         cells = np.zeros((len(self._frames), count, self.size))
         for cell, (rows, columns) in zip(cells, self._frames, strict=True):
             cell[:, columns] = (np.arange(count)[:, None] == tiles[rows]).astype(np.float32) @ pulls[:, rows].T
         by_tile, by_frame, singly = cells.sum(0), cells.sum(1), cells.reshape(-1, self.size)
-        gradient, alone = by_tile.sum(0), singly.T @ singly
+        alone = singly.T @ singly
         # Too few groups for a whole matrix of their own: they only say how much the cells' errors add up.
         weigh = np.linalg.inv(alone[POSE, POSE] + 1e-9 * np.eye(6)) / 6
         excess = [max(0, np.sum(groups[:, POSE] @ weigh * groups[:, POSE]) - 1) for groups in (by_tile, by_frame)]
-        return gradient, alone * (1 + sum(excess))
+        return alone * (1 + sum(excess))
 
 
 def _flows(pairing: Pairing, candidate: Candidate, view: View) -> np.ndarray:
@@ -177,7 +172,7 @@ def _flows(pairing: Pairing, candidate: Candidate, view: View) -> np.ndarray:
         after, last = (axis + 1) % 3, (axis + 2) % 3
         flows[:, axis] = shifts[:, after] * points[last] - shifts[:, last] * points[after]
     flows[:, 3:6] = -shifts
-    flows[:, FOCAL : DISTORTION + 1] = lens_flows(pairing.images.lens, canvas, view.pixels)
+    flows[:, LENS] = lens_flows(pairing.images.lens, canvas, view.pixels)
     for kind in range(SWELLING.stop - SWELLING.start):
         flows[:, SWELLING.start + kind] = -view.normals * (samples.kinds == kind) * (ranges * bend * 2 / canvas.pitch)
     if motion.moving:

@@ -1,29 +1,42 @@
 """Frames with no neighbouring sweep: the images show whether the vehicle was driving, and how fast."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...model.pose import stepped
+from .alternatives import Alternative
 from .fit import POSE, SHARED, Fit
 from .image_edges import MIDDLE
 from .pairing import Candidate, Pairing
-from .priors import TEMPER, Belief, covering
+from .priors import TEMPER, Belief
 
 STILL_ODDS = 0.4
 
 
-def guess_motion(pairing: Pairing, start: Candidate, belief: Belief) -> tuple[Belief, np.ndarray, np.ndarray]:
-    """The likeliest belief, the unknowns under it, and what the other readings and the stamps add to the covariance."""
-    frames, roads = pairing.frame_count, pairing.motion.roads
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """The likeliest belief, the pose and level velocities (frames, 2) under it, and the poses under the others."""
+
+    belief: Belief
+    candidate: Candidate
+    velocities: np.ndarray
+    alternatives: list[Alternative]
+
+
+def guess_motion(pairing: Pairing, start: Candidate, belief: Belief) -> Guess:
+    frames = pairing.frame_count
+    if not pairing.motion.guessable:
+        return Guess(belief, start, np.zeros((frames, 2)), [])
+    roads = pairing.motion.roads
     beliefs = [belief, *(replace(belief, heading=heading) for heading in roads)]
-    fit = Fit(pairing, start, MIDDLE)
+    priors, fit = [reading.covariance(frames) for reading in beliefs], Fit(pairing, start, MIDDLE)
     first = fit.local(np.zeros(fit.size))
-    fits = [fit.solve(reading.covariance(frames), first) for reading in beliefs]
+    fits = [fit.solve(prior, first) for prior in priors]
     scale = min(local.scale for local in fits) / TEMPER
     logs = np.log([STILL_ODDS, *[(1 - STILL_ODDS) / len(roads)] * len(roads)])
-    logs += [local.evidence(reading.covariance(frames), scale) for local, reading in zip(fits, beliefs, strict=True)]
+    logs += [local.evidence(prior, scale) for local, prior in zip(fits, priors, strict=True)]
     odds, best = np.exp(logs - np.logaddexp.reduce(logs)), int(logs.argmax())
     at = fits[best].at
-    doubt = sum(covering((local.at - at)[POSE], probability) for local, probability in zip(fits, odds, strict=True))
-    slip = np.r_[0, 0, 0, at[SHARED:].reshape(-1, 2).mean(0) @ pairing.motion.level_axes @ start.pose[:3, :3]]
-    return beliefs[best], at, doubt + np.outer(slip, slip) * belief.offset_s**2
+    others = [Alternative.of((local.at - at)[POSE], chance) for local, chance in zip(fits, odds, strict=True)]
+    return Guess(beliefs[best], replace(start, pose=stepped(start.pose, at[POSE])), at[SHARED:].reshape(-1, 2), others)

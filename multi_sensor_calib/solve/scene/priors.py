@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.bounds import NORMAL_95
 from .fit import ASPECT, DISTORTION, FOCAL, OFFSET, PERIOD, SHARED, SWELLING
 
 # Standard deviations. Careful intrinsics are good to a few tenths of a percent; wrong ones may be anything.
@@ -13,7 +12,6 @@ DOUBTED_LENS = {FOCAL: 0.04, ASPECT: 0.005, DISTORTION: 0.03}
 FREE_POSE = (0.1, 0.1, 0.1, 2.0, 2.0, 2.0)
 TEMPER = 1.5  # evidence for one belief over another overstates itself, since the edges' errors are not Gaussian
 WRONG_LENS_ODDS = 0.05
-UNLIKELY = (0.03, 0.25)  # the probabilities between which another answer starts to count, and counts in full
 SWELLING_ANGLE = np.radians(0.06)
 FREE_OFFSET_S = 0.05
 PERIOD_SHARE = 0.03
@@ -44,8 +42,3 @@ class Belief:
             speeds = USUAL_SPEED_M_S**2 + SPEED_CHANGE_M_S**2 * np.eye(frames)
             covariance[SHARED:, SHARED:] += np.kron(speeds, np.outer(along, along))
         return covariance
-
-
-def covering(step: np.ndarray, probability: float) -> np.ndarray:
-    """A covariance whose 95% bounds reach a pose that far away, unless it is less likely than they leave out."""
-    return np.outer(step, step) * np.interp(probability, UNLIKELY, (0, 1)) / NORMAL_95**2

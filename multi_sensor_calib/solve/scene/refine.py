@@ -6,13 +6,14 @@ import numpy as np
 
 from ...model.bounds import NORMAL_95
 from ...model.pose import stepped
-from .fit import DISTORTION, FOCAL, OFFSET, POSE, SHARED, Fit, Local
-from .guess_motion import guess_motion
+from .alternatives import Alternative, reaching
+from .fit import LENS, OFFSET, POSE, SHARED, Fit, Local
+from .guess_motion import Guess, guess_motion
 from .image_edges import MIDDLE
 from .pairing import Candidate, Pairing
-from .priors import FREE_OFFSET_S, TEMPER, WRONG_LENS_ODDS, Belief, covering
+from .priors import FREE_OFFSET_S, TEMPER, WRONG_LENS_ODDS, Belief
 from .retime import with_offset
-from .rivals import contest
+from .rivals import Contest, contest
 from .search import Finding
 from .view import View
 
@@ -20,7 +21,7 @@ VIEW_MARGIN = np.radians(10)
 OBSERVABLE_OFFSET_S = 0.005  # the standard deviation below which the data, not the stamps, gives the offset
 SURE = 3.0  # standard deviations
 UNMODELLED_SKEW_S = 0.003  # what is left of a sweep whose timing is only guessed, as of merged scanners without times
-WEAK_LEAD = 1.8
+WEAK_LEAD, HOPELESS = 1.8, 6.0  # under this lead, and over this significance, more starts are worth their time
 # The sandwich estimate misses what tiles share; this factor makes the 95% bounds hold in simulation and on real data.
 INFLATION = 1.1
 
@@ -41,57 +42,65 @@ class Refined:
 
 
 def refine(pairing: Pairing, finding: Finding, hint: np.ndarray | None, sync_tolerance: float) -> Refined:
-    pairing = pairing.around(finding.best.pose, VIEW_MARGIN)
-    frames, assumed_s = pairing.frame_count, max(sync_tolerance, 1e-5) / NORMAL_95
-    start, belief, at, shown = finding.best, Belief(assumed_s), np.zeros(SHARED + 2 * frames), False
+    pairing, frames = pairing.around(finding.best.pose, VIEW_MARGIN), pairing.frame_count
+    stamps_s = max(sync_tolerance, 1e-5) / NORMAL_95
+    start, belief, shown = finding.best, Belief(stamps_s), False
     if pairing.motion.moving:
         start, belief, shown = _offset(pairing, start, sync_tolerance, belief)
-    others = [
-        with_offset(pairing, other, start.timing.offset)
-        if other.timing.reading == start.timing.reading or not shown
-        else other
-        for other in finding.nearby
-    ]
-    steadied, timing, doubt = pairing, start.timing, np.zeros((6, 6))
-    if pairing.motion.guessable:
-        belief, guess, doubt = guess_motion(pairing, start, belief)
-        at[SHARED:], start = guess[SHARED:], replace(start, pose=stepped(start.pose, guess[POSE]))
-        if belief.heading is not None and not pairing.motion.moving:
-            steadied = replace(
-                pairing, motion=pairing.motion.guessed(at[SHARED:].reshape(-1, 2) @ pairing.motion.level_axes)
-            )
-            start, *others = (replace(c, timing=pairing.motion.for_guesses(start.pose)) for c in (start, *others))
-    peaks = contest(steadied, start, others, hint, finding.lead < WEAK_LEAD)
-    final, local, fit = _settled(pairing, replace(peaks.best, timing=timing), belief, at, peaks.level)
+    guess = guess_motion(pairing, start, belief)
+    peaks = _contest(pairing, guess, finding, shown, hint)
+    at = np.r_[np.zeros(SHARED), guess.velocities.ravel()]
+    final, local, fit = _settled(pairing, replace(peaks.best, timing=start.timing), guess.belief, at, peaks.level)
     centre = peaks.centre(pairing, hint)
-    _, covariance, _ = local.posterior(belief.covariance(frames))
-    doubted, spread, lens_doubt = _lens_doubt(fit, local, belief, frames)
-    covariance, widening = INFLATION**2 * covariance[POSE, POSE], peaks.widening(stepped(peaks.best.pose, centre))
-    if pairing.motion.compensated is None and not pairing.motion.is_certain(final.timing):
-        doubt[3:, 3:] += np.eye(3) * UNMODELLED_SKEW_S**2 * (pairing.motion.velocities[:, :3] ** 2).sum(1).mean()
-    lens = slice(FOCAL, DISTORTION + 1)
+    doubted, spread, other_lens = _lens_doubt(fit, local, guess.belief, frames)
+    covariance = INFLATION**2 * local.posterior(guess.belief.covariance(frames))[POSE, POSE]
+    covariance[3:, 3:] += _timing_slack(pairing, guess, final, stamps_s)
+    covariance = reaching(covariance, [*guess.alternatives, other_lens])
+    widened = reaching(covariance, peaks.alternatives(stepped(peaks.best.pose, centre)))
     return Refined(
         replace(final, pose=stepped(final.pose, centre)),
-        covariance + widening + doubt + lens_doubt,
+        widened,
         fit.view,
-        lens=doubted[lens],
-        lens_covariance=INFLATION**2 * spread[lens, lens],
-        offset_sigma=_offset_sigma(local, belief, frames) if shown else None,
+        lens=doubted[LENS],
+        lens_covariance=INFLATION**2 * spread[LENS, LENS],
+        offset_sigma=_offset_sigma(local, guess.belief, frames) if shown else None,
         offset_is_free=belief.offset_s == FREE_OFFSET_S,
-        seems_moving=belief.heading is not None,
-        has_rival=bool(np.trace(widening[3:, 3:]) > np.trace(covariance[3:, 3:])),
+        seems_moving=guess.belief.heading is not None,
+        has_rival=bool(np.trace(widened[3:, 3:]) > 2 * np.trace(covariance[3:, 3:])),
     )
 
 
-def _lens_doubt(fit: Fit, sound: Local, belief: Belief, frames: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The unknowns and their covariance were the intrinsics wrong, and what the chance of that adds to the pose's."""
+def _contest(pairing: Pairing, guess: Guess, finding: Finding, offset_shown: bool, hint: np.ndarray | None) -> Contest:
+    """Among the peaks that the search met and those nearby, with the motion as it is now understood."""
+    start, motion = guess.candidate, pairing.motion
+    others = [
+        other
+        if offset_shown and other.timing.reading != start.timing.reading
+        else with_offset(pairing, other, start.timing.offset)
+        for other in finding.nearby
+    ]
+    if guess.belief.heading is not None and not motion.moving:
+        pairing = replace(pairing, motion=motion.guessed(guess.velocities @ motion.level_axes))
+        start, *others = (replace(one, timing=motion.for_guesses(start.pose)) for one in (start, *others))
+    return contest(pairing, start, others, hint, finding.lead < WEAK_LEAD and finding.significance > HOPELESS)
+
+
+def _timing_slack(pairing: Pairing, guess: Guess, final: Candidate, stamps_s: float) -> np.ndarray:
+    """The covariance of position from what the fit leaves out: the stamps at a guessed speed, and guessed sweeps."""
+    motion = pairing.motion
+    slip = stamps_s * guess.velocities.mean(0) @ motion.level_axes @ final.pose[:3, :3]
+    is_guessed = motion.compensated is None and not motion.is_certain(final.timing)
+    skew = UNMODELLED_SKEW_S**2 * (motion.velocities[:, :3] ** 2).sum(1).mean() * is_guessed
+    return np.outer(slip, slip) + skew * np.eye(3)
+
+
+def _lens_doubt(fit: Fit, sound: Local, belief: Belief, frames: int) -> tuple[np.ndarray, np.ndarray, Alternative]:
+    """The unknowns, their covariance and the pose, were the intrinsics wrong."""
     prior = replace(belief, doubted_lens=True).covariance(frames)
     doubted, scale = fit.solve(prior, sound), sound.scale / TEMPER
-    log_odds = (
-        doubted.evidence(prior, scale) - sound.evidence(belief.covariance(frames), scale) + np.log(WRONG_LENS_ODDS)
-    )
-    probability = float(np.exp(-np.logaddexp(0, -log_odds)))
-    return doubted.at, doubted.posterior(prior)[1], covering((doubted.at - sound.at)[POSE], probability)
+    log_odds = doubted.evidence(prior, scale) - sound.evidence(belief.covariance(frames), scale)
+    probability = float(np.exp(-np.logaddexp(0, -log_odds - np.log(WRONG_LENS_ODDS))))
+    return doubted.at, doubted.posterior(prior), Alternative.of((doubted.at - sound.at)[POSE], probability)
 
 
 def _offset(
@@ -111,7 +120,7 @@ def _offset(
 
 
 def _offset_sigma(local: Local, belief: Belief, frames: int) -> float:
-    return INFLATION * float(np.sqrt(local.posterior(belief.covariance(frames))[1][OFFSET, OFFSET]))
+    return INFLATION * float(np.sqrt(local.posterior(belief.covariance(frames))[OFFSET, OFFSET]))
 
 
 def _settled(

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model.bounds import NORMAL_95
 from ...model.pose import step_between
+from .alternatives import Alternative
 from .hops import SHORT_HOPS, hop, scatter
 from .image_edges import FINE, MIDDLE
 from .match import Peak, distinct
@@ -37,12 +37,11 @@ class Contest:
         weights = np.exp(logs - logs.max()) * (np.r_[0, self.trails] < RULED_OUT + 1)
         return np.average([step_between(self.best.pose, pose) for pose in poses], 0, weights + 1e-12)
 
-    def widening(self, pose: np.ndarray) -> np.ndarray:
-        """Enough covariance for bounds about this pose to reach every peak that is not ruled out."""
-        steps = np.array([step_between(pose, candidate.pose) for candidate in (self.best, *self.rivals)])
-        steps *= np.sqrt(np.interp(np.r_[0, self.trails], (RULED_IN, RULED_OUT), (1, 0)))[:, None] / NORMAL_95
-        farthest = {int(np.linalg.norm(part, axis=1).argmax()) for part in (steps[:, :3], steps[:, 3:])}
-        return steps[sorted(farthest)].T @ steps[sorted(farthest)]
+    def alternatives(self, pose: np.ndarray) -> list[Alternative]:
+        """All the peaks, seen from this pose."""
+        weights = np.interp(np.r_[0, self.trails], (RULED_IN, RULED_OUT), (1, 0))
+        peaks = zip((self.best, *self.rivals), weights, strict=True)
+        return [Alternative(step_between(pose, peak.pose), weight) for peak, weight in peaks]
 
 
 def contest(

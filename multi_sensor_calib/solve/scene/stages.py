@@ -43,9 +43,11 @@ def at_hint(pairing: Pairing, hint: np.ndarray) -> Iterator[Stage]:
     yield Stage("at the hint", level, np.zeros((1, 3)), step, _tilts_near(inverse(level) @ hint, 2.4, 2), 4, starts=16)
 
 
-def usual_mounts(pairing: Pairing) -> Iterator[Stage]:
+def usual_mounts(pairing: Pairing, starts: int | None = None) -> Iterator[Stage]:
     step = _step(pairing)
-    yield Stage("level mounts", _level(pairing), _near(step), step, _tilts_near(T_BODY_OPTICAL, 5.6, 4), 4)
+    yield Stage(
+        "level mounts", _level(pairing), _near(step), step, _tilts_near(T_BODY_OPTICAL, 5.6, 4), 4, starts=starts
+    )
 
 
 def all_stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
