@@ -44,7 +44,7 @@ def test_images_put_corners_where_the_truth_says(model, width):
     assert np.abs(errors).max() < 0.3
 
 
-@pytest.mark.skipif(not hasattr(cv2.aruco, "CharucoDetector"), reason="needs OpenCV 4.7")
+@pytest.mark.skipif(not hasattr(getattr(cv2, "aruco", None), "CharucoDetector"), reason="needs OpenCV 4.7")
 def test_opencv_reads_the_charuco_board():
     board = Board((6, 4), 0.15, 0.11, "DICT_4X4_50")
     simulation = simulate(frames=1, scenario=Scenario("board", board=board))
