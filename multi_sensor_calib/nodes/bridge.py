@@ -10,9 +10,11 @@ from ..wire.limits import Limits
 from ..wire.server import Server
 from .bridge_operations import Operations
 from .bridge_units import Units
+from .memory import give_memory_back
 from .runtime import parameter, run
 from .waiting import background, every
 
+TIDY_S = 10.0
 PATIENCE_S = 20.0  # before it says which nodes it is waiting for
 
 
@@ -27,6 +29,7 @@ class Bridge(Node):
         self._server = Server(Operations(self._units, allow_write), self._host, port, allow, self._limits())
         self._warm, self._complain_at = background(arrays.warm_up), time.monotonic() + PATIENCE_S
         self._opening = every(self, 0.05, self._open_when_ready)
+        every(self, TIDY_S, self._tidy)
 
     def _limits(self) -> Limits:
         usual = Limits()
@@ -48,6 +51,11 @@ class Bridge(Node):
             self._warm.result()
             self._server.start()
             self.get_logger().info(f"listening on {self._host}:{self._server.port}")
+
+    def _tidy(self) -> None:
+        if self._server.used.is_set():
+            self._server.used.clear()
+            give_memory_back()
 
     def destroy_node(self) -> None:
         self._server.close()

@@ -68,6 +68,7 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(self, handler: Handler, host: str, port: int, allow: str = "", limits: Limits | None = None) -> None:
         self._handler, self._access, self._limits = handler, Access(allow), limits or Limits()
         self._budget, self._seats = Budget(self._limits.buffered_bytes), threading.Semaphore(self._limits.connections)
+        self.used = threading.Event()  # set after each request, for whoever tidies up
         self._serving = threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True)
         require(0 <= port <= 65535, f"port {port} is not from 0 to 65535")
         try:
@@ -138,6 +139,7 @@ class Server(socketserver.ThreadingTCPServer):
             return False
         finally:
             self._budget.release(call)
+            self.used.set()
 
     def _answer(self, call: Call, link: socket.socket, length: int) -> list[framing.Piece]:
         echo: Table = {}
