@@ -86,7 +86,7 @@ def _picture(board: Board) -> np.ndarray:
     columns, rows = (count + 1 for count in board.inner_corners)
     if board.dictionary is None:
         return (np.indices((rows, columns)).sum(0) % 2 == 0).astype(np.uint8)
-    require(hasattr(cv2.aruco, "CharucoDetector"), "ChArUco boards need OpenCV 4.7 or later")
+    require(hasattr(getattr(cv2, "aruco", None), "CharucoDetector"), "ChArUco boards need OpenCV 4.7 or later")
     name = "DICT_" + board.dictionary.upper().removeprefix("DICT_")
     require(hasattr(cv2.aruco, name), f"dictionary {board.dictionary!r} is not one of OpenCV's ArUco dictionaries")
     markers = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, name))
