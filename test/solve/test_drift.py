@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import SMALL_LENS, street
+from solve.scenes import SMALL_LENS, street
 
 from multi_sensor_calib import calibrate
 from multi_sensor_calib.cli.main import main

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from scenes import SMALL_LENS, held, street, with_camera
+from solve.scenes import SMALL_LENS, held, street, with_camera
 
 from multi_sensor_calib import Image, Scan, Settings, Tolerance, calibrate
 from multi_sensor_calib.formats.recording import open_recording

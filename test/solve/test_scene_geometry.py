@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scenes import SMALL_LENS, street
+from solve.scenes import SMALL_LENS, street
 
 from multi_sensor_calib import Intrinsics
 from multi_sensor_calib.model.pose import distance, stepped

@@ -22,8 +22,8 @@ SWELLING = slice(9, 13)  # radians by which the beam's width fattens near or bri
 OFFSET, PERIOD = 13, 14  # seconds added to the clock offset; the share by which the sweep's period is longer
 SHARED = 15
 CURVATURE_STEP_PX = 0.75
-# Where the score is flatter than this share of its usual curvature, or convex, we take it to be this flat.
-FLATTEST = 0.1
+# Measured on few edges, the curvature is noisy. Well-measured, no direction has less than this share of the usual.
+FLATTEST = 0.35
 LONGEST_STEP_PX, SETTLED_PX = 1.0, 0.03
 MOST_STEPS = 12
 STEP_LENGTHS = (1.6, 0.8, 0.25)  # the first is bold, since the curvature is taken on ground that is locally steep
