@@ -9,7 +9,7 @@ from ...model.pose import stepped
 from .alternatives import Alternative, reaching
 from .fit import LENS, OFFSET, POSE, SHARED, Fit, Local
 from .guess_motion import Guess, guess_motion
-from .image_edges import MIDDLE
+from .image_edges import FINE, MIDDLE
 from .pairing import Candidate, Pairing
 from .priors import FREE_OFFSET_S, TEMPER, WRONG_LENS_ODDS, Belief
 from .retime import with_offset
@@ -20,6 +20,8 @@ from .view import View
 VIEW_MARGIN = np.radians(10)
 OBSERVABLE_OFFSET_S = 0.005  # the standard deviation below which the data, not the stamps, gives the offset
 SURE = 3.0  # standard deviations
+# A scanner whose edges are too blunt for the fine map has errors of its own, which more frames do not average out.
+BLUNT_SENSOR_ERRORS = np.radians(0.03), 0.008
 UNMODELLED_SKEW_S = 0.003  # what is left of a sweep whose timing is only guessed, as of merged scanners without times
 WEAK_LEAD, HOPELESS = 1.8, 6.0  # under this lead, and over this significance, more starts are worth their time
 # The sandwich estimate misses what tiles share; this factor makes the 95% bounds hold in simulation and on real data.
@@ -55,6 +57,7 @@ def refine(pairing: Pairing, finding: Finding, hint: np.ndarray | None, sync_tol
     doubted, spread, other_lens = _lens_doubt(fit, local, guess.belief, frames)
     covariance = INFLATION**2 * local.posterior(guess.belief.covariance(frames))[POSE, POSE]
     covariance[3:, 3:] += _timing_slack(pairing, guess, final, stamps_s)
+    covariance += np.diag(np.repeat(BLUNT_SENSOR_ERRORS, 3) ** 2) * (peaks.level != FINE)
     covariance = reaching(covariance, [*guess.alternatives, other_lens])
     widened = reaching(covariance, peaks.alternatives(stepped(peaks.best.pose, centre)))
     return Refined(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ...model.data import Scan
+from ...model.pose import frame_about
 from ..motion.sweep import firing_phases
 from ..scanner import Scanner
 from .canvas import camera_points
@@ -66,10 +67,10 @@ class Samples:
         return Samples(*(np.concatenate([getattr(table, field.name) for table in tables]) for field in fields(Samples)))
 
 
-def scan_samples(scan: Scan, scanner: Scanner, cones: Sequence[Cone]) -> tuple[list[Samples], bool]:
+def scan_samples(scan: Scan, scanner: Scanner, road: float, cones: Sequence[Cone]) -> tuple[list[Samples], bool]:
     """The samples by level, and whether the file is one turn of a spinning scanner in firing order.
 
-    With `cones`, only what lies in one of them is looked at.
+    `road` is its heading in `frame_about(up)`. With `cones`, only what lies in one of them is looked at.
     """
     kept = (
         np.flatnonzero(np.any([cone.holds(scan.points) for cone in cones], 0)) if cones else np.arange(len(scan.points))
@@ -78,10 +79,14 @@ def scan_samples(scan: Scan, scanner: Scanner, cones: Sequence[Cone]) -> tuple[l
         scan.points[kept] if cones else scan.points,
         min(1, CONE_ALLOWANCE * len(kept) / max(1, len(scan.points))),
     )
+    level = scanner.pose[:3, :3].T @ frame_about(scanner.ups[0])
+    up, forward = (level @ [[0, np.cos(road)], [0, np.sin(road)], [1, 0]]).T.astype(np.float32)
     edges = find_edges(
         panorama(scanner.local(points), scanner.nearest, FARTHEST_M, scanner.has_rings),
         points[:, 3],
         share * MOST_BY_LEVEL[0],
+        up,
+        forward,
     )
     source = kept[edges.source]
     turn = scanner.pose[:3, :3].T.astype(np.float32)

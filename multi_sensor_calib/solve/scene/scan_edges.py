@@ -17,6 +17,8 @@ LEVEL_WEIGHT = 0.45  # edges between scan lines are long and alike, so they ofte
 FAINTEST = 0.1  # of a full edge
 WEAKEST = 0.1  # of the strongest; weaker edges cost time and add nothing
 MOST_SLOPE = 0.08  # the share by which the range may grow from one return to the next on one surface
+SPARSE_LINES, LINKED = np.radians(0.8), 0.3  # links across wider gaps, or weaker ones, are mostly chance
+LEVEL_SLOPE = 0.15
 CROWD_CELL = np.radians(2)
 CROWD_FLOOR = 0.2
 LABEL_WEIGHTS = np.outer((1, PAINT_WEIGHT), (1, 1, LEVEL_WEIGHT, LEVEL_WEIGHT)).astype(np.float32).ravel()
@@ -37,8 +39,8 @@ class Edges:
     source: np.ndarray
 
 
-def find_edges(view: Panorama, reflectivity: np.ndarray, most: float) -> Edges:
-    """About the `most` strongest, in the scanner's frame."""
+def find_edges(view: Panorama, reflectivity: np.ndarray, most: float, up: np.ndarray, road: np.ndarray) -> Edges:
+    """About the `most` strongest. They, and the directions of up and of the road, are in the scanner's frame."""
     rays, ranges, neighbours = view.rays, view.ranges, view.neighbours
     steps, wide_steps = np.array([_steps(view, side) for side in (EAST, NORTH)], np.float32).T.copy()
     ranks = _ranks(reflectivity[view.source])
@@ -49,11 +51,16 @@ def find_edges(view: Panorama, reflectivity: np.ndarray, most: float) -> Edges:
     ends, support = np.empty((len(index), 2), np.int64), np.zeros(len(index), np.float32)
     follow_edges(index, label, ranges, neighbours, strength, ends, support)
     kinds, sides = np.divmod(label, 4)
+    # Road paint is too thin and too slanted to be followed across sparse lines, but it runs along the road.
+    along_road = (kinds == PAINT) & (sides < NORTH) & (support < LINKED * FULL if steps[1] < SPARSE_LINES else True)
+    along_road[along_road] = _on_level_ground(view, index[along_road], up)
+    support[along_road] = strength[index[along_road], label[along_road]]
     weights = strength[index, label] * (LONE_WEIGHT + support / (2 * FULL)) / FULL
     weights *= LABEL_WEIGHTS[label]
     weights = (weights / _crowding(rays, index, weights)) ** 1.2
     kept = strongest(weights, most)
     index, kinds, sides, ends, weights = index[kept], kinds[kept], sides[kept], ends[kept], weights[kept]
+    along_road = along_road[kept]
 
     ray, beyond, behind = rays[index], neighbours[index, sides], neighbours[index, sides ^ 1]
     outward = _directions(ray, sides)
@@ -67,7 +74,7 @@ def find_edges(view: Panorama, reflectivity: np.ndarray, most: float) -> Edges:
     )
     depth = ranges[index] / (1 + nearer / 2)
     points = (ray + outward * (gaps / 2)[:, None]) * depth[:, None]
-    across = np.cross(rays[ends[:, 0]] - rays[ends[:, 1]], ray)
+    across = np.cross(np.where(along_road[:, None], road, rays[ends[:, 0]] - rays[ends[:, 1]]), ray)
     across = across * np.sign(_dot(across, outward))[:, None] + outward * steps[sides // 2, None]
     across /= np.linalg.norm(across, axis=1)[:, None] + 1e-12
     gaps = gaps * _dot(across, outward)
@@ -82,6 +89,14 @@ def strongest(weights: np.ndarray, most: float) -> np.ndarray:
         return np.empty(0, int)
     last, strong = np.quantile(weights[:: len(weights) // 2000 + 1], (max(0, 1 - most / len(weights)), 0.95))
     return np.flatnonzero(weights >= max(last, WEAKEST * strong))
+
+
+def _on_level_ground(view: Panorama, index: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """Which of these returns lie below the scanner, level with the next line's."""
+    above = view.neighbours[index, NORTH]
+    points, beyond = (view.rays[some] * view.ranges[some, None] for some in (index, above))
+    step = beyond - points
+    return (above >= 0) & (points @ up < 0) & ((step @ up) ** 2 < LEVEL_SLOPE**2 * _dot(step, step))
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from ..motion.sweep import seems_compensated
 from ..parallel import parallel_map
 from ..sampling import evenly
 from ..scanner import Scanner, locate_scanner
-from .road import alignment
+from .road import alignment, road_headings
 from .samples import Cone, Samples, scan_samples
 
 SURVEY_SCANS = 3  # enough for the ground to stand out from walls, which move from scene to scene
@@ -29,7 +29,7 @@ class ScanFeatures:
     seems_compensated: bool | None
     has_times: bool
     in_firing_order: bool
-    alignment: np.ndarray | None  # with the road, where the velocity is unknown
+    alignment: np.ndarray  # with each heading of the road
 
 
 def read_scans(
@@ -50,7 +50,8 @@ def read_scans(
             scan = with_motion(scan, frame.neighbours.get(lidar_id))
         if scan.point_times is not None and not scan.point_times.any():
             scan = replace(scan, point_times=None)
-        levels, in_order = scan_samples(scan, scanner, cones)
+        aligned = alignment(scan, scanner)
+        levels, in_order = scan_samples(scan, scanner, road_headings([aligned])[0], cones)
         tick()
         deskewed = lidar.deskewed if scan.deskewed is None else scan.deskewed
         return ScanFeatures(
@@ -61,7 +62,7 @@ def read_scans(
             seems_compensated(scan, scanner) if deskewed is None else deskewed,
             scan.point_times is not None,
             in_order,
-            alignment(scan, scanner) if scan.velocity is None else None,
+            aligned,
         )
 
     return scanner, parallel_map(read, range(len(frames)))

@@ -74,7 +74,7 @@ class Motion:
     @property
     def roads(self) -> list[float]:
         """The headings, in `level_axes`, along which the frames of unknown velocity may have been driving."""
-        return road_headings([scan.alignment for scan in self.scans if scan.alignment is not None])
+        return road_headings([scan.alignment for scan in self.scans if scan.velocity is None])
 
     @property
     def moving(self) -> bool:
