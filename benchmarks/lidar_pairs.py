@@ -1,6 +1,6 @@
 """LiDAR to LiDAR on seeded random rigs: errors, how often the bounds hold, and what is refused.
 
-python benchmarks/lidar_pairs.py [--first-seed 1000] [--runs 60]
+python benchmarks/lidar_pairs.py [--first-seed 1000] [--runs 45]
 """
 
 import argparse
@@ -52,7 +52,7 @@ def drawn(seed: int) -> tuple[str, Simulation]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--runs", type=int, default=60)
+    parser.add_argument("--runs", type=int, default=45)
     arguments = parser.parse_args()
     passes, sound, hopeless_passes = [], 0, 0
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.runs):

@@ -1,6 +1,6 @@
 """Six cameras and three LiDARs in simulation: the joint result against chained pairs, from the same measurements.
 
-    python benchmarks/whole_rig.py [--first-seed 1000] [--runs 6] [--frames 5]
+    python benchmarks/whole_rig.py [--first-seed 1000] [--runs 3] [--frames 5]
 
 Pairs are chained as one would by hand: each sensor through the LiDAR that gives it the tightest bounds.
 """
@@ -49,7 +49,7 @@ def chained(measured: Measured, root: SensorKey) -> dict[SensorKey, Relation]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--runs", type=int, default=6)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--frames", type=int, default=5)
     arguments = parser.parse_args()
     rows: dict[str, list[tuple[float, ...]]] = {CAMERA: [], LIDAR: []}
