@@ -1,5 +1,7 @@
 """Where in its cloud's frame a scanner sits, about which axis it spins, and which way is up."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +15,7 @@ from .viewpoint import clearest_view
 
 SURVEY_POINTS = 4000
 VIEWPOINT_POINTS = 40_000
+GOLDEN_RATIO = 0.6180339887
 FARTHEST_M = 1e4
 # Returns nearer than this share of the median range, up to a limit, are taken for the scanner's own vehicle.
 OWN_VEHICLE_SHARE = 0.3
@@ -71,6 +74,10 @@ def locate_scanner(scans: Sequence[Scan]) -> Scanner | None:
 
 def sample_returns(scan: Scan, count: int) -> np.ndarray:
     """The indices of at most `count` returns, drawn evenly whatever the order of the points."""
-    drawn = np.random.default_rng(0).choice(len(scan.points), min(len(scan.points), 4 * count), replace=False)
-    sizes = np.abs(scan.points[drawn, :3].astype(np.float64)) @ np.ones(3)
+    total = len(scan.points)
+    # A stride of the golden ratio falls in step with no scan pattern.
+    stride = next(n for n in itertools.count(round(GOLDEN_RATIO * total)) if math.gcd(n, total) == 1)
+    drawn = np.arange(min(total, 4 * count)) * stride % max(1, total)
+    x, y, z, _ = np.abs(scan.points.take(drawn, 0)).T
+    sizes = np.maximum(np.maximum(x, y), z)
     return drawn[(sizes > 0) & (sizes < FARTHEST_M)][:count]

@@ -24,6 +24,7 @@ METHOD = "scene"
 # At a hint few wrong poses are seen, so the lead over them must be larger.
 HINT_SIGNIFICANCE, HINT_LEAD = 9.0, 2.0
 FRAMES_PER_OTHER_LENS, STARTS_PER_OTHER_LENS = 4, 24
+PROFILE_MARGIN, PROFILE_EDGES = np.radians(3), 3000
 PROFILE_DEG, PROFILE_M = np.linspace(-2, 2, 13), np.linspace(-0.6, 0.6, 13)
 
 
@@ -103,7 +104,7 @@ def _profiles(pairing: Pairing, candidate: Candidate) -> tuple[Profile, ...]:
         for axis, some in zip(np.diag([np.pi / 180] * 3 + [1] * 3), offsets, strict=True)
         for offset in some
     ]
-    match = pairing.match(COARSE, candidate.timing).near(candidate.pose, 0.05)
+    match = pairing.match(COARSE, candidate.timing).near(candidate.pose, PROFILE_MARGIN).thinned(PROFILE_EDGES)
     scores = np.array([peak.score for peak in match.climb([stepped(candidate.pose, step) for step in steps], 0)])
     shares = (scores / max(scores.max(), 1e-9)).reshape(6, -1).round(3)
     return tuple(

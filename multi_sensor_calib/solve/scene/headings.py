@@ -82,7 +82,7 @@ def _level_edges(
     match: Match, level: np.ndarray, step: float, cell: float, frames: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows of azimuth, level distance, height and the weights of upright and of level edges; and each one's frame."""
-    samples = match.samples[np.isin(match.samples.frames, frames)]
+    samples = match.samples[np.flatnonzero(np.isin(match.samples.frames, frames))]
     x, y, z = ((samples.points - level[:3, 3]) @ level[:3, :3]).T
     distance = np.hypot(x, y) + 1e-6
     across = samples.across @ level[:3, :3]

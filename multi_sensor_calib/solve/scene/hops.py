@@ -13,6 +13,8 @@ from .timing import Timing
 from .view import View
 
 AXIS_SHARES = np.diag([0.6, 0.4, 1])  # the viewing axis allows the longest moves
+MOST_EDGES, MOST_FINALISTS = 7000, 8  # with more edges, hops use a sample, and only the best are finished on all
+VIEW_MARGIN = np.radians(6)
 SCATTER_STARTS = 48
 SCATTER_SHARES = np.array([0.025, 0.018, 0.03])  # of the scene's depth
 SCATTER_TURNS = np.radians([1.0, 0.4, 1.0])  # about the level, upright and viewing axes
@@ -69,6 +71,9 @@ def _climbed(
 ) -> list[Peak]:
     peaks = [Peak(stepped(pose, step), 0) for step in steps]
     for level in levels:
-        climbed = pairing.match(level, timing).climb([peak.pose for peak in peaks], 10)
-        peaks = distinct(climbed, len(steps), 0.06 * 2**level, 0.001 * 2**level * depth)
-    return peaks
+        match = pairing.match(level, timing)
+        is_large = len(match.samples.frames) > MOST_EDGES
+        rough = match.near(pose, VIEW_MARGIN).thinned(MOST_EDGES) if is_large else match
+        climbed = rough.climb([peak.pose for peak in peaks], 10)
+        peaks = distinct(climbed, MOST_FINALISTS if is_large else len(steps), 0.06 * 2**level, 0.001 * 2**level * depth)
+    return match.climb([peak.pose for peak in peaks], 4) if is_large else peaks

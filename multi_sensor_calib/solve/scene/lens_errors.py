@@ -36,5 +36,5 @@ def radial_stretch(given: Intrinsics, true: Intrinsics, radius: np.ndarray) -> n
 def _radii(lens: Intrinsics, radius: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Radii of the plane up to the largest given, and the pixels from the principal point at which they are imaged."""
     on_canvas = np.linspace(1e-4, radius.max(initial=0) + 1e-3, RADII)
-    unturned = replace(lens, rectification=None)
+    unturned = lens if lens.rectification is None else replace(lens, rectification=None)
     return on_canvas, unturned.project(to_rays(np.c_[on_canvas, 0 * on_canvas]))[:, 0] - lens.matrix[0, 2]

@@ -12,7 +12,7 @@ from .climb import climb
 from .image_edges import ImageEdges
 from .samples import Samples
 
-POSES_PER_TASK = 16
+POSES_PER_TASK = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,11 @@ class Match:
             lambda some: climb(edges, self.samples.frames, self.maps, canvas, some, iterations), tasks
         )
         return [Peak(pose, float(score)) for pose, score in zip(poses, np.concatenate([[], *scores]), strict=True)]
+
+    def thinned(self, most: int) -> "Match":
+        """With at most that many of its edges, for climbs that need not be exact."""
+        count = len(self.samples.frames)
+        return self if count <= most else replace(self, samples=self.samples[np.arange(most) * count // most])
 
     def near(self, pose: np.ndarray, margin: float) -> "Match":
         """Without the edges that lie more than `margin` (radians) outside the canvas at this pose."""

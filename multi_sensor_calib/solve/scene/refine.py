@@ -22,6 +22,7 @@ OBSERVABLE_OFFSET_S = 0.005  # the standard deviation below which the data, not 
 SURE = 3.0  # standard deviations
 # A scanner whose edges are too blunt for the fine map has errors of its own, which more frames do not average out.
 BLUNT_SENSOR_ERRORS = np.radians(0.03), 0.008
+UNKNOWN_MOTION_M = 0.03  # what is left in one frame whose velocity is only guessed: turning, pitching, other traffic
 UNMODELLED_SKEW_S = 0.003  # what is left of a sweep whose timing is only guessed, as of merged scanners without times
 WEAK_LEAD, HOPELESS = 1.8, 6.0  # under this lead, and over this significance, more starts are worth their time
 # The sandwich estimate misses what tiles share; this factor makes the 95% bounds hold in simulation and on real data.
@@ -89,12 +90,13 @@ def _contest(pairing: Pairing, guess: Guess, finding: Finding, offset_shown: boo
 
 
 def _timing_slack(pairing: Pairing, guess: Guess, final: Candidate, stamps_s: float) -> np.ndarray:
-    """The covariance of position from what the fit leaves out: the stamps at a guessed speed, and guessed sweeps."""
+    """The covariance of position from what the fit leaves out: the stamps at a guessed speed, and guessed motion."""
     motion = pairing.motion
     slip = stamps_s * guess.velocities.mean(0) @ motion.level_axes @ final.pose[:3, :3]
     is_guessed = motion.compensated is None and not motion.is_certain(final.timing)
     skew = UNMODELLED_SKEW_S**2 * (motion.velocities[:, :3] ** 2).sum(1).mean() * is_guessed
-    return np.outer(slip, slip) + skew * np.eye(3)
+    unknown = UNKNOWN_MOTION_M**2 * motion.guessable / pairing.frame_count
+    return np.outer(slip, slip) + (skew + unknown) * np.eye(3)
 
 
 def _lens_doubt(fit: Fit, sound: Local, belief: Belief, frames: int) -> tuple[np.ndarray, np.ndarray, Alternative]:

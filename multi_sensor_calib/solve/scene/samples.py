@@ -53,7 +53,8 @@ class Samples:
     frames: np.ndarray
 
     def __getitem__(self, which: np.ndarray) -> "Samples":
-        return Samples(*(getattr(self, field.name)[which] for field in fields(self)))
+        """The edges of these indices."""
+        return Samples(*(getattr(self, field.name).take(which, 0) for field in fields(self)))
 
     def weights_at(self, level: int) -> np.ndarray:
         """An edge that may lie anywhere in a gap of several pixels is worth less, and least where poses are refined."""

@@ -87,7 +87,8 @@ def strongest(weights: np.ndarray, most: float) -> np.ndarray:
     """The indices, in order, of about the `most` largest weights that are worth keeping."""
     if not len(weights):
         return np.empty(0, int)
-    last, strong = np.quantile(weights[:: len(weights) // 2000 + 1], (max(0, 1 - most / len(weights)), 0.95))
+    some = np.sort(weights[:: len(weights) // 2000 + 1])
+    last, strong = (some[int(share * (len(some) - 1))] for share in (max(0, 1 - most / len(weights)), 0.95))
     return np.flatnonzero(weights >= max(last, WEAKEST * strong))
 
 

@@ -22,7 +22,7 @@ STARTS_TIMES_FRAMES, FEWEST_STARTS = 400, 50  # with few frames, the right start
 RIVAL_DEG = 4.0  # a pose this far round is another answer, not a neighbouring peak
 HOPEFUL = 0.6  # of the best score: from a peak this high, a higher one may be a hop away
 RUNAWAY_M = 2.0
-SHIFTS = 48
+SHIFTS, SHIFTED_EDGES = 48, 8000
 SHIFT_RANGE_DEG = 1.5, 15
 # Unrelated images reach about 6.5 and 1.25 on the two; see docs/method.md.
 CLEAR_SIGNIFICANCE, CLEAR_LEAD = 6.0, 1.45
@@ -145,7 +145,7 @@ def _breadth(pairing: Pairing, timing: Timing, pose: np.ndarray) -> float:
 
 def significance(pairing: Pairing, candidate: Candidate) -> float:
     """The score over its spread when all the images are shifted together, so that a repeated scene counts once."""
-    view = View(pairing.match(MIDDLE, candidate.timing), candidate.pose)
+    view = View(pairing.match(MIDDLE, candidate.timing).near(candidate.pose, 0).thinned(SHIFTED_EDGES), candidate.pose)
     if not len(view.index):
         return 0.0
     random, pixels = np.random.default_rng(0), view.pixels

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...model.lens import Intrinsics
+from ..parallel import parallel_map
 from .image_edges import COARSE, MIDDLE
 from .lens_errors import radial_stretch
 from .match import Match
@@ -16,7 +17,7 @@ from .view import View
 # Errors too large for the fit, and too small to lose the pose; then those that lose it.
 NEAR_FACTORS, NEAR_BENDS = (0.88, 0.925, 0.96, 1.04, 1.075, 1.12), (-0.15, -0.07, 0.07, 0.15)
 FAR_FACTORS = (0.5, 2, 2 / 3, 1.5, 0.8, 1.25)
-MOST_EDGES = 8000
+MOST_EDGES = 4000
 CLEAR_GAIN = 1.04
 TIE = 1.02  # between a rectified image and a bend that looks the same, the first is the likelier
 AXIS_STARTS = np.array([0.5, 1.0])  # how far along its axis, in typical depths, a camera makes up for a stretch
@@ -31,8 +32,7 @@ ADVICE = "calibrate the camera at this resolution, and give that intrinsic matri
 def nearby_lens(pairing: Pairing, candidate: Candidate) -> Intrinsics | None:
     """The lens with another focal length or distortion, if the score climbs clearly higher with that."""
     given, match = pairing.images.lens, pairing.match(COARSE, candidate.timing)
-    thinned = match.samples[np.arange(0, len(match.samples.frames), len(match.samples.frames) // MOST_EDGES + 1)]
-    view = View(replace(match, samples=thinned), candidate.pose)
+    view = View(match.near(candidate.pose, 0).thinned(MOST_EDGES), candidate.pose)
     outward, across = view.pixels - match.canvas.centre[:, None], view.samples.across @ candidate.pose[:3, :3]
 
     def score(lens: Intrinsics) -> float:
@@ -44,10 +44,11 @@ def nearby_lens(pairing: Pairing, candidate: Candidate) -> Intrinsics | None:
         best = max(Match(pairing.images, seen, COARSE).climb(starts, 8), key=lambda peak: peak.score)
         return Match(pairing.images, seen, MIDDLE).climb([best.pose], 8)[0].score
 
+    rectified = _rectified(given)
     lenses = [*(_scaled(given, factor) for factor in NEAR_FACTORS), *(_bent(given, share) for share in NEAR_BENDS)]
-    scores = {lens: score(lens) for lens in lenses} | {lens: TIE * score(lens) for lens in _rectified(given)}
-    best = max(scores, key=lambda lens: scores[lens])
-    return best if scores[best] > CLEAR_GAIN * score(given) else None
+    own, *scores = parallel_map(score, [given, *lenses, *rectified])
+    scores[len(lenses) :] = [TIE * one for one in scores[len(lenses) :]]
+    return [*lenses, *rectified][int(np.argmax(scores))] if max(scores) > CLEAR_GAIN * own else None
 
 
 def other_lenses(lens: Intrinsics) -> Iterator[Intrinsics]:
