@@ -28,6 +28,7 @@ LIBRARIES = [
     "rosbags>=0.10",
     "scipy>=1.11",
     "small_gicp>=1.0",
+    "threadpoolctl>=3.1",
 ]
 TEST_TOOLS = ["hypothesis", "mcap", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"]
 BUILD_TOOLS = ["catkin-pkg", "cmake>=3.20,<4", "ninja", "numpy>=2"]

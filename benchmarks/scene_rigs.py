@@ -64,12 +64,15 @@ def summarise(runs: list[Run]) -> None:
     worst = np.max([r.error for r in passes], 0)
     wrong = sum(bool(np.greater(r.error, twice).any()) for r in passes)
     print(f"passes wrong by over twice the tolerance: {wrong}; worst {worst[0]:.2f}° and {100 * worst[1]:.1f} cm")
-    misses = [abs(s - r.case.time_offset_s) for r in passes if (s := r.result.quality.time_offset_s) is not None]
+    timed = [(r.result.quality, r.case) for r in passes if r.result.quality.time_offset_s is not None]
+    misses = [abs(quality.time_offset_s - case.time_offset_s) for quality, case in timed]
+    stated = [quality.time_offset_bound_s for quality, _ in timed]
     if misses:
         print(
             f"clock offsets: reported for {len(misses)} of {sum(r.case.moving for r in passes)} moving passes; "
             f"{sum(miss <= OFFSET_WITHIN_S for miss in misses)} within 3 ms; median miss "
-            f"{1000 * np.median(misses):.2f} ms, worst {1000 * max(misses):.1f} ms"
+            f"{1000 * np.median(misses):.2f} ms, worst {1000 * max(misses):.1f} ms; "
+            f"{np.less_equal(misses, stated).sum()} within their stated bound"
         )
 
 

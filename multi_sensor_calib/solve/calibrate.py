@@ -13,6 +13,7 @@ from ..model.relate import CAMERA, LIDAR, SensorKey, tf_frame
 from ..model.result import Result
 from ..model.rig import Rig
 from .estimate import Estimate, Progress, silent
+from .parallel import serial_blas
 from .rig.solve import solve_rig
 from .verdict import judge
 
@@ -29,7 +30,8 @@ def calibrate(rig: Rig, frames: Sequence[Frame], progress: Progress = silent) ->
     require(len(frames) <= MAX_FRAMES, f"{len(frames)} frames are over the limit of {MAX_FRAMES}: choose fewer")
     frames = list(frames)
     _check_input(rig, frames)
-    estimates = solve_rig(rig, frames, progress)
+    with serial_blas():
+        estimates = solve_rig(rig, frames, progress)
     progress("done", 1.0)
     stamp_ns = time.time_ns() // 100 * 100  # the standard's stamps have seven decimals
     return [_result(rig, child, estimate, stamp_ns) for child, estimate in estimates.items()]

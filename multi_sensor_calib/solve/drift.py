@@ -13,11 +13,13 @@ from ..model.relate import CAMERA, LIDAR
 from ..model.result import Check, Result
 from ..model.rig import Rig, Tolerance
 from .estimate import Estimate
+from .parallel import serial_blas
 from .sampling import evenly
 
 DRIFT_THRESHOLD = Tolerance(0.3, 0.10)
 MOST_FRAMES = 5  # enough to see the threshold in ordinary streets
 ALIGNED_BOUND = 2.0  # times the threshold: with wider bounds, finding no change says too little
+DRIFTED_BOUND = 4.0  # and with bounds wider than this, the scenes are too poor to trust any change
 CAMERA_AXES = ("the image's x axis (pitch)", "the image's y axis (yaw)", "the viewing axis (roll)")
 LIDAR_AXES = ("its x axis", "its y axis", "its z axis")
 
@@ -28,7 +30,8 @@ def check(
     """One check for each result, in their order. Data too poor to tell is "unsure", never "drifted"."""
     obstacles = [_obstacle(rig, result) for result in results]
     usable = [result for result, obstacle in zip(results, obstacles, strict=True) if not obstacle]
-    estimates = dict(zip(usable, _remeasured(rig, frames, usable), strict=True))
+    with serial_blas():
+        estimates = dict(zip(usable, _remeasured(rig, frames, usable), strict=True))
     return [
         _compared(result, estimates.get(result) or Estimate("", objection=obstacle), threshold)
         for result, obstacle in zip(results, obstacles, strict=True)
@@ -91,7 +94,7 @@ def _compared(result: Result, estimate: Estimate, threshold: Tolerance) -> Check
     measured = replace(unsure, change=change, rotation_bound_deg=float(bounds[0]), translation_bound_m=float(bounds[1]))
     amount = f"{sizes[0]:.2f}° ± {bounds[0]:.2f}° and {sizes[1]:.3f} ± {bounds[1]:.3f} m"
     turned, shifted = sizes > np.maximum(bounds, limits)
-    if turned or shifted:
+    if (turned or shifted) and (bounds <= DRIFTED_BOUND * limits).all():
         axis = int(np.abs(change[:3] if turned else change[3:]).argmax())
         name = (CAMERA_AXES if result.type == CAMERA_LIDAR else LIDAR_AXES)[axis]
         how = f"turned mostly about {name}" if turned else f"shifted mostly along {name.partition(' (')[0]}"

@@ -2,14 +2,30 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 MAX_THREADS = 8  # each holds a decoded frame, and the Python between kernels does not scale further
 THREAD_NAME = "multi_sensor_calib"
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keeps numpy's matrix products on their caller's thread: split, they round differently, and idle threads spin."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def parallel_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:

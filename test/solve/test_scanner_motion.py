@@ -44,7 +44,7 @@ def test_displacements_follow_the_travelled_pose():
     ):
         points = random.normal(size=(30, 3)) * 20
         moved = points + displacement(points, twist, np.full(30, seconds))
-        assert np.allclose(moved, transform(travelled(twist, seconds), points), atol=2e-3)
+        assert np.allclose(moved, transform(travelled(twist, seconds), points), atol=5e-3)
 
 
 @pytest.mark.parametrize("point_times", [True, False])

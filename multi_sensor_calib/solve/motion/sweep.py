@@ -5,7 +5,7 @@ import numpy as np
 from ...model.data import Scan
 from ...model.pose import rigid, rotation_from_vector
 from ..scanner import Scanner, locate_scanner, sample_returns
-from ..scanner.rings import SHARP_RINGS, ring_sharpness
+from ..scanner.rings import SHARP_RINGS, ring_sharpness, sharpen
 
 SWEEP_S = 0.1  # of nearly every scanner
 ORDER_SAMPLES = 720
@@ -13,6 +13,7 @@ ORDER_SLACK = np.radians(25)  # the lasers of one firing point a few degrees apa
 RING_POINTS = 2000
 TELLING_SPEED_M_S = 3.0
 CLEARLY_SHARPER = 1.12
+FAR_SHARPER = 1.5  # where the sweep's start is only guessed, undoing it may fail for that reason alone
 SEAMS = np.arange(8) / 8  # where a sweep may start, in turns
 ANCHORS_S = np.linspace(-0.06, 0.06, 13)  # the instant to which it may have been corrected
 
@@ -63,19 +64,28 @@ def seems_compensated(scan: Scan, scanner: Scanner) -> bool | None:
         return None
     some = sample_returns(scan, RING_POINTS)
     points, velocity = scan.points[some, :3], scan.velocity.astype(np.float32)
-    if scan.point_times is None:
+    phases = firing_phases(scan, scanner, some) if scan.point_times is None else None
+    if scan.point_times is not None:
+        sweeps = [scan.point_times[some] - np.median(scan.point_times[some])]
+    elif phases is not None:
+        sweeps = [SWEEP_S * phases]
+    else:
         turns = np.arctan2(*scanner.local(points)[1::-1]) / (2 * np.pi)
         sweeps = [sense * SWEEP_S * ((turns - seam) % 1 - 0.5) for seam in SEAMS for sense in (1, -1)]
-    else:
-        sweeps = [scan.point_times[some] - np.median(scan.point_times[some])]
     places, moving = scanner.position + np.outer(ANCHORS_S, velocity[:3]), point_velocities(points, velocity)
-    as_is = ring_sharpness(points, places, scanner.axis)
-    undone = max(
-        ring_sharpness(points - moving * times[:, None].astype(np.float32), places, scanner.axis) for times in sweeps
-    )
-    if max(as_is, undone) < SHARP_RINGS or 1 / CLEARLY_SHARPER < undone / as_is < CLEARLY_SHARPER:
+
+    def sharpest(clouds: list[np.ndarray]) -> float:
+        """The scanner was fitted to the points as they are, so each reading gets a fit of its own."""
+        scores = np.array([ring_sharpness(cloud, places, scanner.axis) for cloud in clouds])
+        cloud, place = np.unravel_index(scores.argmax(), scores.shape)
+        return sharpen(clouds[cloud], places[place], scanner.axis)[2]
+
+    as_is, undone = sharpest([points]), sharpest([points - moving * times[:, None] for times in sweeps])
+    if max(as_is, undone) < SHARP_RINGS:
         return None
-    return undone > as_is
+    if undone > CLEARLY_SHARPER * as_is:
+        return True
+    return False if as_is > (CLEARLY_SHARPER if len(sweeps) == 1 else FAR_SHARPER) * undone else None
 
 
 def skew_times(scan: Scan) -> np.ndarray:

@@ -14,6 +14,7 @@ from .rings import SHARP_RINGS, fit_rings
 from .viewpoint import clearest_view
 
 SURVEY_POINTS = 4000
+FEWEST_POINTS = 100
 VIEWPOINT_POINTS = 40_000
 GOLDEN_RATIO = 0.6180339887
 FARTHEST_M = 1e4
@@ -51,15 +52,15 @@ def locate_scanner(scans: Sequence[Scan]) -> Scanner | None:
     samples = [scan.points[sample_returns(scan, SURVEY_POINTS // len(scans)), :3] for scan in scans]
     points = np.vstack(samples).astype(np.float64)
     ranges = np.linalg.norm(points, axis=1)
-    if len(points) < 100:
+    if len(points) < FEWEST_POINTS:
         return None
     nearest = min(OWN_VEHICLE_M, OWN_VEHICLE_SHARE * float(np.median(ranges)))
     points = points[ranges > nearest]
     planes = largest_planes(points)
     ground = ground_of(planes, points)
-    position, axis, sharpness = np.zeros(3), ground.normal, 0.0
-    if abs(ground.offset) > ON_GROUND_M:  # seen from on it, the ground itself is one sharp ring
-        position, axis, sharpness = fit_rings(points, position)
+    # Seen from on it, the ground itself is one sharp ring.
+    apart = np.abs(points @ ground.normal - ground.offset) > (abs(ground.offset) < ON_GROUND_M) * 2 * ON_GROUND_M
+    position, axis, sharpness = fit_rings(points[apart] if apart.sum() > FEWEST_POINTS else points, np.zeros(3))
     if sharpness < SHARP_RINGS:
         fullest = scans[int(np.argmax([len(sample) for sample in samples]))]
         viewpoint, up = clearest_view(fullest.points[sample_returns(fullest, VIEWPOINT_POINTS), :3], ground)

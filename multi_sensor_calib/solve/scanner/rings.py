@@ -16,6 +16,7 @@ AXIS_TILTS_DEG = np.arange(-6, 6.1, 0.3)  # the rays' principal axis is within 5
 # Metres forward, left and up that blur the rings about as much as a tilt of one radian.
 LEVERS_M = np.array([[25], [25], [8]])
 STEPS_AND_BINS = ((8, 3), (4, 2), (2, 1.5), (1, 1), (0.4, 1))  # in RING_BIN
+RESTART_HEIGHTS_M, FINE_STAGES = np.linspace(-0.24, 0.24, 25), 3
 _SIGNS = np.array([s for s in product((0, 1, -1), repeat=5) if 0 < np.count_nonzero(s) <= 2])
 
 
@@ -23,21 +24,33 @@ def fit_rings(
     points: np.ndarray, position: np.ndarray, up: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The position near the given one, the axis, and their sharpness. With `up`, the height is only roughly known."""
-    columns = np.ascontiguousarray(points.T, np.float32)
     place = _first_place(points, position, up)
-    frame, units = frame_about(place[3:]).T, np.zeros((5, 6))
+    found = sharpen(points, place[:3], place[3:])
+    if found[2] < SHARP_RINGS:
+        return found
+    # Flat ground makes rings from any height, so the climb may stop short; and most scanners are at the origin.
+    restarts = [found[0] + height * found[1] for height in RESTART_HEIGHTS_M] + [np.zeros(3)]
+    best = restarts[int(ring_sharpness(points, np.array(restarts), found[1]).argmax())]
+    return max(found, sharpen(points, best, found[1], FINE_STAGES), key=lambda fit: fit[2])
+
+
+def sharpen(
+    points: np.ndarray, position: np.ndarray, axis: np.ndarray, stages: int = len(STEPS_AND_BINS)
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Climb to the nearest position and axis of sharpest rings, by the last `stages` step sizes."""
+    columns, place = np.ascontiguousarray(points.T, np.float32), np.r_[position, axis]
+    frame, units = frame_about(axis).T, np.zeros((5, 6))
     units[:3, :3], units[3:, 3:] = frame * LEVERS_M, frame[:2]
-    for step, bins in STEPS_AND_BINS:
-        place, sharpness = ascend(
-            partial(_sharpness, columns, bins * RING_BIN), place, step * RING_BIN * _SIGNS @ units
-        )
+    for step, bins in STEPS_AND_BINS[-stages:]:
+        moves = step * RING_BIN * _SIGNS @ units
+        place, sharpness = ascend(partial(_sharpness, columns, bins * RING_BIN), place, moves)
     return place[:3], place[3:] / np.linalg.norm(place[3:]), sharpness
 
 
-def ring_sharpness(points: np.ndarray, positions: np.ndarray, axis: np.ndarray) -> float:
-    """How much more often two elevations coincide than if blurred, from the best of the positions; 1 is no rings."""
+def ring_sharpness(points: np.ndarray, positions: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """From each position, how much more often two elevations coincide than if blurred; 1 is no rings."""
     places = np.c_[positions, np.tile(axis, (len(positions), 1))]
-    return float(_sharpness(np.ascontiguousarray(points.T, np.float32), RING_BIN, places).max())
+    return _sharpness(np.ascontiguousarray(points.T, np.float32), RING_BIN, places)
 
 
 def _first_place(points: np.ndarray, position: np.ndarray, up: np.ndarray | None) -> np.ndarray:

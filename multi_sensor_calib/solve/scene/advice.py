@@ -15,20 +15,20 @@ NEAR_SHARE = 0.6  # of the scene's typical depth
 
 
 def blankness(pairing: Pairing) -> str:
-    """The objection to images or scans that plainly show nothing to match, if they do."""
+    """The objection to images that plainly show nothing to match, if they do."""
     greys = pairing.images.greys[:, ::4, ::4][:, pairing.images.covered[MIDDLE][::4, ::4] > 0.5]
     if not greys.size or np.quantile(greys, 0.99) < DARK_LEVEL:
         return "the images are dark: remove the lens cap, lengthen the exposure, or record in daylight"
     if greys.std(1).max() < FLAT_CONTRAST:
         return "the images are blank: clean or uncover the lens, and check the exposure"
-    samples = pairing.samples[MIDDLE]
-    upright = samples.weights[samples.kinds == SILHOUETTE]
-    if len(upright) < FEWEST_SILHOUETTES * pairing.frame_count and upright.sum() <= LEAST_SHARE * samples.weights.sum():
-        return "the scans show no upright edges: record among poles, parked cars, buildings or furniture"
     return ""
 
 
 def no_match(pairing: Pairing) -> str:
+    samples = pairing.samples[MIDDLE]
+    upright = samples.weights[samples.kinds == SILHOUETTE]
+    if len(upright) < FEWEST_SILHOUETTES * pairing.frame_count and upright.sum() <= LEAST_SHARE * samples.weights.sum():
+        return "the scans show no upright edges: record among poles, parked cars, buildings or furniture"
     more = "add frames from different places" if pairing.frame_count < 5 else "record in places that differ more"
     return (
         f"no pose fits clearly better than the others: {more}, with poles, cars or building corners in view; check "

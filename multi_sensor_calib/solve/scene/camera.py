@@ -24,6 +24,7 @@ METHOD = "scene"
 # At a hint few wrong poses are seen, so the lead over them must be larger.
 HINT_SIGNIFICANCE, HINT_LEAD = 9.0, 2.0
 FRAMES_PER_OTHER_LENS, STARTS_PER_OTHER_LENS = 4, 24
+LENS_GAIN = 1.08  # a focal length 2% off costs about a tenth of the score
 PROFILE_MARGIN, PROFILE_EDGES = np.radians(3), 3000
 PROFILE_DEG, PROFILE_M = np.linspace(-2, 2, 13), np.linspace(-0.6, 0.6, 13)
 
@@ -82,17 +83,23 @@ class CameraTask:
         given = pairing.images.lens
         if finding.clear:
             nearby = nearby_lens(pairing, refined.candidate)
-            found = nearby and self._with_lens(reader, given, nearby, refined.candidate.pose)
+            found = nearby and self._with_lens(
+                reader, given, nearby, refined.candidate.pose, LENS_GAIN * finding.best.score
+            )
             return found or contradiction(given, given, refined)
         return next(filter(None, (self._with_lens(reader, given, lens, self.hint) for lens in other_lenses(given))), "")
 
-    def _with_lens(self, reader: Reader, given: Intrinsics, lens: Intrinsics, near: np.ndarray | None) -> str:
+    def _with_lens(
+        self, reader: Reader, given: Intrinsics, lens: Intrinsics, near: np.ndarray | None, least_score: float = 0
+    ) -> str:
         """The objection to the given intrinsics, if the camera is surely found with this other lens."""
         pairing = reader.pairing(self.camera_id, lens, None if near is not None else FRAMES_PER_OTHER_LENS)
         assert not isinstance(pairing, str)
         plan = usual_mounts(pairing, STARTS_PER_OTHER_LENS) if near is None else at_hint(pairing, near)
         finding = search(pairing, plan, near, lambda _: self.announce("trying other intrinsics"))
-        if finding is None or not finding.sure or (near is None and finding.lead < HINT_LEAD):
+        if finding is None or not finding.sure or finding.best.score < least_score:
+            return ""
+        if near is None and finding.lead < HINT_LEAD:
             return ""
         return contradiction(given, lens, refine(pairing, finding, near, self.settings.sync_tolerance))
 

@@ -20,13 +20,13 @@ from .view import View
 VIEW_MARGIN = np.radians(10)
 OBSERVABLE_OFFSET_S = 0.005  # the standard deviation below which the data, not the stamps, gives the offset
 SURE = 3.0  # standard deviations
-# A scanner whose edges are too blunt for the fine map has errors of its own, which more frames do not average out.
-BLUNT_SENSOR_ERRORS = np.radians(0.03), 0.008
+# Radians and metres that more frames do not average out. A scanner too blunt for the fine map has errors of its own.
+SENSOR_ERRORS = {FINE: (np.radians(0.006), 0.0012), MIDDLE: (np.radians(0.03), 0.008)}
 UNKNOWN_MOTION_M = 0.03  # what is left in one frame whose velocity is only guessed: turning, pitching, other traffic
 UNMODELLED_SKEW_S = 0.003  # what is left of a sweep whose timing is only guessed, as of merged scanners without times
 WEAK_LEAD, HOPELESS = 1.8, 6.0  # under this lead, and over this significance, more starts are worth their time
-# The sandwich estimate misses what tiles share; this factor makes the 95% bounds hold in simulation and on real data.
-INFLATION = 1.1
+# The sandwich estimate misses what tiles share; these factors make the 95% bounds hold on simulated and real data.
+INFLATIONS = {FINE: 1.3, MIDDLE: 1.1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +56,9 @@ def refine(pairing: Pairing, finding: Finding, hint: np.ndarray | None, sync_tol
     final, local, fit = _settled(pairing, replace(peaks.best, timing=start.timing), guess.belief, at, peaks.level)
     centre = peaks.centre(pairing, hint)
     doubted, spread, other_lens = _lens_doubt(fit, local, guess.belief, frames)
-    covariance = INFLATION**2 * local.posterior(guess.belief.covariance(frames))[POSE, POSE]
+    covariance = INFLATIONS[peaks.level] ** 2 * local.posterior(guess.belief.covariance(frames))[POSE, POSE]
     covariance[3:, 3:] += _timing_slack(pairing, guess, final, stamps_s)
-    covariance += np.diag(np.repeat(BLUNT_SENSOR_ERRORS, 3) ** 2) * (peaks.level != FINE)
+    covariance += np.diag(np.repeat(SENSOR_ERRORS[peaks.level], 3) ** 2)
     covariance = reaching(covariance, [*guess.alternatives, other_lens])
     widened = reaching(covariance, peaks.alternatives(stepped(peaks.best.pose, centre)))
     return Refined(
@@ -66,7 +66,7 @@ def refine(pairing: Pairing, finding: Finding, hint: np.ndarray | None, sync_tol
         widened,
         fit.view,
         lens=doubted[LENS],
-        lens_covariance=INFLATION**2 * spread[LENS, LENS],
+        lens_covariance=INFLATIONS[peaks.level] ** 2 * spread[LENS, LENS],
         offset_sigma=_offset_sigma(local, guess.belief, frames) if shown else None,
         offset_is_free=belief.offset_s == FREE_OFFSET_S,
         seems_moving=guess.belief.heading is not None,
@@ -125,7 +125,7 @@ def _offset(
 
 
 def _offset_sigma(local: Local, belief: Belief, frames: int) -> float:
-    return INFLATION * float(np.sqrt(local.posterior(belief.covariance(frames))[OFFSET, OFFSET]))
+    return INFLATIONS[FINE] * float(np.sqrt(local.posterior(belief.covariance(frames))[OFFSET, OFFSET]))
 
 
 def _settled(

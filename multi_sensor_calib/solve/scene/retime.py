@@ -1,6 +1,7 @@
 """Finds, from the images, how a moving vehicle's sweeps lie in time, and the camera's clock offset."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -16,6 +17,7 @@ OFFSET_STEP_RANGE_S = (0.012, 0.2)
 OFFSET_STEP_ANGLE = np.radians(0.35)  # how far one step moves the frames against each other
 VIEW_MARGIN = np.radians(20)
 STRETCHES = np.outer((0, 0.2, -0.2), np.eye(6)[5])  # a sweep's skew can pass for a shift along the viewing axis
+FINALIST = 0.8  # of the best score
 SEAM_GAIN = 0.02  # of the score; less may be luck
 
 
@@ -34,10 +36,23 @@ def retimed(pairing: Pairing, start: Candidate) -> list[Candidate]:
         tried += [_climbed(pairing, c, c.timing, (MIDDLE,)) for c in sorted(rough, key=lambda c: -c.score)[:3]]
         if _best(tried).timing.offset != base.timing.offset:
             tried += _other_sweeps(pairing, _best(tried))
-    for base in {c.timing.reading: c for c in sorted(tried, key=lambda c: c.score)}.values():
+        # Readings differ by less than a step of the offset does: compare each at its own best.
+        if len(finalists := _finalists(tried)) > 1:
+            for base, share in product(finalists, (-0.75, -0.35, 0.35, 0.75)):
+                nudged = replace(base.timing, offset=base.timing.offset + share * step)
+                tried.append(_climbed(pairing, base, nudged, (COARSE, MIDDLE)))
+    for base in best_of_each_reading(tried):
         if base.timing.sweep == "azimuth" and (seam := _seam(pairing, base)) is not None:
             tried.append(_climbed(pairing, base, replace(base.timing, seam=seam), (COARSE, MIDDLE)))
     return sorted(tried, key=lambda candidate: -candidate.score)
+
+
+def best_of_each_reading(candidates: list[Candidate]) -> list[Candidate]:
+    return list({one.timing.reading: one for one in sorted(candidates, key=lambda one: one.score)}.values())
+
+
+def _finalists(candidates: list[Candidate]) -> list[Candidate]:
+    return [one for one in best_of_each_reading(candidates) if one.score > FINALIST * _best(candidates).score]
 
 
 def _best(candidates: list[Candidate]) -> Candidate:

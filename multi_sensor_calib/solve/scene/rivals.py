@@ -11,6 +11,7 @@ from .image_edges import FINE, MIDDLE
 from .match import Peak, distinct
 from .mounts import oddness
 from .pairing import Candidate, Pairing
+from .retime import best_of_each_reading
 from .timing import Timing
 from .view import View
 
@@ -62,7 +63,7 @@ def contest(
         both = zip(fine, middle.climb([peak.pose for peak in fine], 0), strict=True)
         peaks = _contenders([Peak(a.pose, a.score + b.score) for a, b in both], weak)
     best, *rivals = (Candidate(peak.pose, timing, peak.score) for peak in peaks)
-    for other in {c.timing.reading: c for c in sorted(others, key=lambda c: c.score)}.values():
+    for other in best_of_each_reading(others):
         if other.timing.reading != timing.reading and other.score > CONTENDER * start.score:
             rivals.append(replace(other, pose=pairing.match(level, other.timing).climb([other.pose], 8)[0].pose))
     return Contest(best, rivals, _trails(pairing, best, rivals, level), level)

@@ -15,6 +15,7 @@ from ..scanner import Scanner, locate_scanner
 from .road import alignment, road_headings
 from .samples import Cone, Samples, scan_samples
 
+RING_VOTERS = 5  # scans that are tested for compensation
 SURVEY_SCANS = 3  # enough for the ground to stand out from walls, which move from scene to scene
 
 
@@ -43,6 +44,8 @@ def read_scans(
     if scanner is None:
         return None, []
 
+    voters = evenly(range(len(frames)), RING_VOTERS)
+
     def read(index: int) -> ScanFeatures:
         frame = frames[index]
         scan = survey.pop(index) if index in survey else frame.scans[lidar_id]
@@ -59,7 +62,7 @@ def read_scans(
             scan.stamp_ns,
             scan.velocity,
             deskewed,
-            seems_compensated(scan, scanner) if deskewed is None else deskewed,
+            seems_compensated(scan, scanner) if deskewed is None and index in voters else deskewed,
             scan.point_times is not None,
             in_order,
             aligned,

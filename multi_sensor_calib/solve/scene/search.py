@@ -24,8 +24,9 @@ HOPEFUL = 0.6  # of the best score: from a peak this high, a higher one may be a
 RUNAWAY_M = 2.0
 SHIFTS, SHIFTED_EDGES = 48, 8000
 SHIFT_RANGE_DEG = 1.5, 15
-# Unrelated images reach about 6.5 and 1.25 on the two; see docs/method.md.
-CLEAR_SIGNIFICANCE, CLEAR_LEAD = 6.0, 1.45
+# Pairs of significance and lead. Unrelated images lead by up to about 1.25. The second pair is for sparse scans of
+# upright edges alone, which still score when shifted up or down.
+CLEAR = (6.0, 1.45), (4.0, 3.0)
 SURE_SIGNIFICANCE, SURE_LEAD = 12.0, 1.8  # at either of which the remaining stages are skipped
 MOST_LEAD = 10.0
 MOST_HOPS, HOP_GAIN = 3, 1.02
@@ -48,7 +49,7 @@ class Finding:
 
     @property
     def clear(self) -> bool:
-        return self.significance >= CLEAR_SIGNIFICANCE and self.lead >= CLEAR_LEAD
+        return any(self.significance >= significance and self.lead >= lead for significance, lead in CLEAR)
 
     @property
     def sure(self) -> bool:

@@ -15,7 +15,9 @@ STEPS_PER_DEPTH = 30  # a grid this fine leaves a parallax of about one cell at 
 STEP_RANGE_M = (0.15, 0.55)
 NEAR_STEPS, USUAL_STEPS = 1.5, 3.1
 FARTHEST_M = 3.1
-LOWEST_M, HIGHEST_M = -2.0, 0.7  # about the scanner
+BELOW, ABOVE = -0.65, 0.22  # the scanner, as shares of the reach
+CLOSE_STEP_M = 0.35
+LATE_STARTS = 160
 MOST_POSITIONS = 320
 MOST_UPS = 3
 FEW_FRAMES = 6
@@ -74,13 +76,16 @@ def all_stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
             COARSE,
             240,
         )
+    if step < CLOSE_STEP_M:  # among near things, the wide grids are too coarse
+        yield Stage("middling mounts", level, *_far(1.5 * step, reach=FARTHEST_M / 2), likely, 6, starts=LATE_STARTS)
     pitches = PITCHES_DEG[PITCHES_DEG > MOST_UPWARD_DEG][::2]
     every = np.concatenate([tilt_grid(turns, pitches, np.array([-4, 0, 4])) for turns in range(4)]).reshape(-1, 3, 3)
-    yield Stage("every tilt", level, _ball(2 * step, USUAL_STEPS * step, -2 * step, 0), 2 * step, every, 10, ROUGH)
+    yield Stage("every tilt", level, *_far(2 * step, MOST_POSITIONS // 2), every, 8, ROUGH)
     scanner = pairing.motion.scanner
     for up in (*scanner.ups[1:MOST_UPS], -scanner.ups[0]):
         yield Stage("other ways up", rigid(frame_about(up), scanner.position), _near(step), step, likely, 4)
-    yield Stage("distant mounts, closely", level, *_far(step), likely, 4)
+    pitched = tilt_grid(0, PITCHES_DEG[PITCHES_DEG > 12], np.arange(-3, 4, 2)).reshape(-1, 3, 3)
+    yield Stage("distant mounts, closely", level, *_far(step), np.concatenate([likely, pitched]), 4, starts=LATE_STARTS)
 
 
 def _level(pairing: Pairing, origin: np.ndarray | None = None) -> np.ndarray:
@@ -98,9 +103,9 @@ def _near(step: float) -> np.ndarray:
     return _ball(step, NEAR_STEPS * step, -1.7 * step, 0)
 
 
-def _far(step: float) -> tuple[np.ndarray, float]:
+def _far(step: float, most: int = MOST_POSITIONS, reach: float = FARTHEST_M) -> tuple[np.ndarray, float]:
     """Positions out to the farthest mount, and their step, which grows if they would be too many."""
-    while len(positions := _ball(step, FARTHEST_M, LOWEST_M, HIGHEST_M)) > MOST_POSITIONS:
+    while len(positions := _ball(step, reach, BELOW * reach, ABOVE * reach)) > most:
         step *= 1.1
     return positions, step
 

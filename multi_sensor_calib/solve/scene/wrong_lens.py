@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...model.bounds import bounds_95
 from ...model.lens import Intrinsics
 from ..parallel import parallel_map
 from .image_edges import COARSE, MIDDLE
@@ -24,7 +25,8 @@ AXIS_STARTS = np.array([0.5, 1.0])  # how far along its axis, in typical depths,
 OFF_CENTRE = 0.15
 # Smaller errors than these widen the bounds instead. KITTI's published intrinsics show about half as much.
 WRONG_SCALE, WRONG_DISTORTION = 0.02, 0.035
-SURE_CHI_SQUARE = 16.0
+SURE_CHI_SQUARE, SURE_SIGMAS = 16.0, 3.0
+VAGUE_M = 0.5
 TYPICAL_RADIUS = 0.6  # of the image's corner
 ADVICE = "calibrate the camera at this resolution, and give that intrinsic matrix and distortion"
 
@@ -63,23 +65,25 @@ def other_lenses(lens: Intrinsics) -> Iterator[Intrinsics]:
 
 def contradiction(given: Intrinsics, used: Intrinsics, refined: Refined) -> str:
     """The objection to the given intrinsics, if any, where `refined` was found with the `used` ones."""
-    focal, _, bend = refined.lens
+    (focal, _, bend), (focal_sigma, _, bend_sigma) = refined.lens, np.sqrt(np.diag(refined.lens_covariance))
     preferred = _bent(_scaled(used, 1 + focal), bend)
     scale = preferred.matrix[0, 0] / given.matrix[0, 0] - 1
     bend = (preferred.distortion[0] - given.distortion[0]) * _corner_square(given)
     (fx, _, cx), (_, fy, cy), _ = preferred.matrix
     if used is given and refined.lens @ np.linalg.solve(refined.lens_covariance, refined.lens) < SURE_CHI_SQUARE:
         return ""
+    if bounds_95(refined.covariance)[1] > VAGUE_M:  # down a corridor, any focal length fits somewhere
+        return ""
     if used.matrix[0, 2] != given.matrix[0, 2]:
         found = f"they seem to be for another resolution; it prefers fx {fx:.0f}, fy {fy:.0f}, cx {cx:.0f}, cy {cy:.0f}"
     elif any(given.distortion) and not any(used.distortion):
         found = "the images seem rectified, since they fit with no distortion: give their own matrix, and none"
-    elif abs(bend) > max(WRONG_DISTORTION, 3 * np.sqrt(refined.lens_covariance[2, 2])):
+    elif abs(bend) > max(WRONG_DISTORTION, SURE_SIGMAS * bend_sigma):
         found = (
             f"the distortion does not fit; it prefers k1 {preferred.distortion[0]:.2f} with fx {fx:.0f}. Raw images "
             f"need their distortion, and rectified ones none; else {ADVICE}"
         )
-    elif abs(scale + bend * TYPICAL_RADIUS**2) > WRONG_SCALE:
+    elif abs(scale + bend * TYPICAL_RADIUS**2) > max(WRONG_SCALE, SURE_SIGMAS * focal_sigma):
         found = f"it prefers a focal length of fx {fx:.0f}, fy {fy:.0f} pixels, {scale:+.1%} on that given; {ADVICE}"
     else:
         return ""
