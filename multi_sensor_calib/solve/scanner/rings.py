@@ -16,7 +16,7 @@ AXIS_TILTS_DEG = np.arange(-6, 6.1, 0.3)  # the rays' principal axis is within 5
 # Metres forward, left and up that blur the rings about as much as a tilt of one radian.
 LEVERS_M = np.array([[25], [25], [8]])
 STEPS_AND_BINS = ((8, 3), (4, 2), (2, 1.5), (1, 1), (0.4, 1))  # in RING_BIN
-RESTART_HEIGHTS_M, FINE_STAGES = np.linspace(-0.24, 0.24, 25), 3
+RESTART_HEIGHTS_M, FINE_STAGES = np.linspace(-0.24, 0.24, 12), 3
 _SIGNS = np.array([s for s in product((0, 1, -1), repeat=5) if 0 < np.count_nonzero(s) <= 2])
 
 
@@ -29,9 +29,8 @@ def fit_rings(
     if found[2] < SHARP_RINGS:
         return found
     # Flat ground makes rings from any height, so the climb may stop short; and most scanners are at the origin.
-    restarts = [found[0] + height * found[1] for height in RESTART_HEIGHTS_M] + [np.zeros(3)]
-    best = restarts[int(ring_sharpness(points, np.array(restarts), found[1]).argmax())]
-    return max(found, sharpen(points, best, found[1], FINE_STAGES), key=lambda fit: fit[2])
+    restarts = [position] if up is None else list(found[0] + np.outer(RESTART_HEIGHTS_M, found[1]))
+    return max(found, *(sharpen(points, start, found[1], FINE_STAGES) for start in restarts), key=lambda fit: fit[2])
 
 
 def sharpen(

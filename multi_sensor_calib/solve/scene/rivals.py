@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model.pose import step_between
+from ...model.pose import distance, step_between
 from .alternatives import Alternative
 from .hops import SHORT_HOPS, hop, scatter
 from .image_edges import FINE, MIDDLE
@@ -19,6 +19,7 @@ PEAKS, WEAK_PEAKS = (12, 0.08, 0.02), (60, 0.3, 0.06)  # how many are kept, and 
 CONTENDER = 0.75  # of the best score
 RULED_IN, RULED_OUT = 1.3, 2.3  # standard deviations by which a rival trails: up to the first it counts in full
 SHARP = 1.0  # standard deviations of the fine map: sensors that score less there are refined on the middle one
+FAR_M, AS_HIGH = 0.15, (0.93, 0.97)  # a peak this far away counts if its score is that share of the best
 WEAK_ROUNDS = 3
 
 
@@ -41,6 +42,10 @@ class Contest:
     def alternatives(self, pose: np.ndarray) -> list[Alternative]:
         """All the peaks, seen from this pose."""
         weights = np.interp(np.r_[0, self.trails], (RULED_IN, RULED_OUT), (1, 0))
+        # Along a corridor the score is flat, and the best of many equal peaks leads the rest by luck alone.
+        for n, rival in enumerate(self.rivals, 1):
+            if rival.timing == self.best.timing and distance(rival.pose, self.best.pose)[1] > FAR_M:
+                weights[n] = max(weights[n], np.interp(rival.score / self.best.score, AS_HIGH, (0, 1)))
         peaks = zip((self.best, *self.rivals), weights, strict=True)
         return [Alternative(step_between(pose, peak.pose), weight) for peak, weight in peaks]
 
