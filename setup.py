@@ -30,7 +30,7 @@ LIBRARIES = [
     "small_gicp>=1.0",
     "threadpoolctl>=3.1",
 ]
-TEST_TOOLS = ["hypothesis", "mcap", "mypy", "playwright", "pytest", "ruff", "types-PyYAML"]
+TEST_TOOLS = ["mcap", "mypy", "playwright", "pytest", "pytest-xdist", "ruff", "types-PyYAML"]
 BUILD_TOOLS = ["catkin-pkg", "cmake>=3.20,<4", "ninja", "numpy>=2"]
 
 

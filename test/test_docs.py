@@ -50,7 +50,10 @@ def other_tools_files():
     info |= {"camera_matrix": {"data": matrix}, "distortion_coefficients": {"data": list(SMALL_LENS.distortion)}}
     level = dict.fromkeys(("x", "y", "z", "roll", "pitch", "yaw"), 0.0)
     optics = {"resolutionWidth": width, "resolutionHeight": height, "horizontalFOV": 75, "distortion": {}}
-    cameras = [{"id": name, "category": "camera", "params": optics, **level, "x": 1.6, "z": 1.5} for name in ("camera1", "front")]
+    cameras = [
+        {"id": name, "category": "camera", "params": optics, **level, "x": 1.6, "z": 1.5}
+        for name in ("camera1", "front")
+    ]
     lidar = {"id": "top", "category": "lidar", "params": {"channel": 64}, **level, "x": 1.0, "z": 1.9}
     pose = {"translation": {"x": 0.6, "y": 0, "z": -0.3}, "rotation": {"x": -0.5, "y": 0.5, "z": -0.5, "w": 0.5}}
     seen = {"Id": "front", "Position": {"x": 1.6, "y": 0.0, "z": 1.5}, "Angle": {"orix": 0.0, "oriy": 0.0, "oriz": 0.0}}
@@ -58,8 +61,12 @@ def other_tools_files():
     return {
         **{f"{side}_ost.yaml": yaml.safe_dump(info) for side in ("left", "right", "front")},
         "front_6mm_intrinsics.yaml": yaml.safe_dump({"width": width, "height": height, "K": matrix, "D": [0.0] * 5}),
-        "front_6mm_extrinsics.yaml": yaml.safe_dump({"header": {"frame_id": "velodyne"}, "child_frame_id": "front_6mm", "transform": pose}),
-        "sensor_kit_calibration.yaml": yaml.safe_dump({"sensor_kit_base_link": {"front/camera_link": dict(level), "top_base_link": dict(level)}}),
+        "front_6mm_extrinsics.yaml": yaml.safe_dump(
+            {"header": {"frame_id": "velodyne"}, "child_frame_id": "front_6mm", "transform": pose}
+        ),
+        "sensor_kit_calibration.yaml": yaml.safe_dump(
+            {"sensor_kit_base_link": {"front/camera_link": dict(level), "top_base_link": dict(level)}}
+        ),
         "vehicle.json": json.dumps({"schema": "vehicle", "sensors": [*cameras, lidar]}),
         "tick.json": json.dumps({"code": 3, "SimCarMsg": {"Sensor": {"egoRGBCams": [seen], "v2xCams": []}}}),
     }

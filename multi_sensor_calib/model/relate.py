@@ -35,8 +35,7 @@ class Relation:
     def then(self, onward: "Relation") -> "Relation":
         """On from this child to its own child. The two errors are taken to be independent."""
         mine = _carried(self.covariance, inverse(onward.pose))
-        unknown = mine is None or onward.covariance is None
-        covariance = None if unknown else mine + onward.covariance
+        covariance = None if mine is None or onward.covariance is None else mine + onward.covariance
         return Relation(self.pose @ onward.pose, covariance, self.results + onward.results)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...model.bounds import NORMAL_95
 from ...model.lens import Intrinsics
-from ...model.pose import stepped
+from ...model.pose import distance, stepped
 from ...model.result import Profile
 from ...model.rig import Settings
 from ..estimate import Estimate
@@ -23,6 +23,7 @@ from .wrong_lens import contradiction, nearby_lens, other_lenses
 METHOD = "scene"
 # At a hint few wrong poses are seen, so the lead over them must be larger.
 HINT_SIGNIFICANCE, HINT_LEAD = 9.0, 2.0
+HINT_REACH_M = 0.6
 FRAMES_PER_OTHER_LENS, STARTS_PER_OTHER_LENS = 4, 24
 LENS_GAIN = 1.08  # a focal length 2% off costs about a tenth of the score
 PROFILE_MARGIN, PROFILE_EDGES = np.radians(3), 3000
@@ -45,6 +46,8 @@ class CameraTask:
             return None
         finding = search(pairing, at_hint(pairing, self.hint), self.hint, self.announce)
         if finding is None or finding.significance < HINT_SIGNIFICANCE or finding.lead < HINT_LEAD:
+            return None
+        if distance(finding.best.pose, self.hint)[1] > HINT_REACH_M:  # on a ridge, which may hold a higher peak
             return None
         return self._concluded(reader, pairing, finding)
 

@@ -41,11 +41,11 @@ class Contest:
 
     def alternatives(self, pose: np.ndarray) -> list[Alternative]:
         """All the peaks, seen from this pose."""
-        weights = np.interp(np.r_[0, self.trails], (RULED_IN, RULED_OUT), (1, 0))
+        weights = [float(np.interp(trail, (RULED_IN, RULED_OUT), (1, 0))) for trail in (0, *self.trails)]
         # Along a corridor the score is flat, and the best of many equal peaks leads the rest by luck alone.
         for n, rival in enumerate(self.rivals, 1):
             if rival.timing == self.best.timing and distance(rival.pose, self.best.pose)[1] > FAR_M:
-                weights[n] = max(weights[n], np.interp(rival.score / self.best.score, AS_HIGH, (0, 1)))
+                weights[n] = max(weights[n], float(np.interp(rival.score / self.best.score, AS_HIGH, (0, 1))))
         peaks = zip((self.best, *self.rivals), weights, strict=True)
         return [Alternative(step_between(pose, peak.pose), weight) for peak, weight in peaks]
 

@@ -17,8 +17,8 @@ NEAR_STEPS, USUAL_STEPS = 1.5, 3.1
 FARTHEST_M = 3.1
 BELOW, ABOVE = -0.65, 0.22  # the scanner, as shares of the reach
 CLOSE_STEP_M = 0.35
-LATE_STARTS = 160
-MOST_POSITIONS = 320
+HINT_STARTS, LATE_STARTS, CLOSE_STARTS = 16, 160, 240  # the later the stage, the lower the right start ranks
+MOST_POSITIONS = 320  # about a second's work
 MOST_UPS = 3
 FEW_FRAMES = 6
 MOST_UPWARD_DEG = -16
@@ -34,7 +34,7 @@ class Stage:
     positions: np.ndarray
     step: float
     tilts: np.ndarray
-    frames: int
+    frames: int = 4
     scale: int = SEARCH
     starts: int | None = None  # how many of its best poses are climbed; None goes by the count of frames
 
@@ -42,50 +42,51 @@ class Stage:
 def at_hint(pairing: Pairing, hint: np.ndarray) -> Iterator[Stage]:
     """Enough to find a camera that has moved a little, and to see what wrong poses score."""
     level, step = _level(pairing, hint[:3, 3]), _step(pairing)
-    yield Stage("at the hint", level, np.zeros((1, 3)), step, _tilts_near(inverse(level) @ hint, 2.4, 2), 4, starts=16)
+    tilts = _tilts_near(inverse(level) @ hint, 2.4, 2)
+    yield Stage("at the hint", level, np.zeros((1, 3)), step, tilts, starts=HINT_STARTS)
 
 
 def usual_mounts(pairing: Pairing, starts: int | None = None) -> Iterator[Stage]:
-    step = _step(pairing)
-    yield Stage(
-        "level mounts", _level(pairing), _near(step), step, _tilts_near(T_BODY_OPTICAL, 5.6, 4), 4, starts=starts
-    )
+    step, tilts = _step(pairing), _tilts_near(T_BODY_OPTICAL, 5.6, 4)
+    yield Stage("level mounts", _level(pairing), _near(step), step, tilts, starts=starts)
 
 
 def all_stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
     level, step = _level(pairing), _step(pairing)
     if hint is not None:
         around, tilts = _level(pairing, hint[:3, 3]), _tilts_near(inverse(level) @ hint, 7.2, 6)
-        yield Stage("near the hint", around, _ball(step, 2.3 * step, -step, step), step, tilts, 4)
+        yield Stage("near the hint", around, _ball(step, 2.3 * step, -step, step), step, tilts)
     yield from usual_mounts(pairing)
     evidence = vertical_evidence(pairing.images)
     likely = np.concatenate([_likeliest(evidence, quarter_turns) for quarter_turns in range(4)])
-    yield Stage("turned and pitched mounts", level, _near(step), step, likely, 4)
-    yield Stage("distant mounts", level, *_far(2 * step), likely, 10, ROUGH)
+    yield from _less_usual(pairing, level, step, likely)
+    yield from _last_resorts(pairing, level, step, likely)
+
+
+def _less_usual(pairing: Pairing, level: np.ndarray, step: float, likely: np.ndarray) -> Iterator[Stage]:
+    """`likely` are the tilts that the images' lines suggest, the upright ones first."""
+    yield Stage("turned and pitched mounts", level, _near(step), step, likely)
+    yield Stage("distant mounts", level, *_far(2 * step), likely, frames=10, scale=ROUGH)
     upright = np.concatenate([_tilts_near(T_BODY_OPTICAL, 12, 6), likely[:LIKELY_TILTS]])
-    yield Stage("upright mounts", level, _ball(step, USUAL_STEPS * step, -2.5 * step, step), step, upright, 4)
+    yield Stage("upright mounts", level, _ball(step, USUAL_STEPS * step, -2.5 * step, step), step, upright)
     if pairing.frame_count < FEW_FRAMES:  # they need the sharper maps, and can afford them
-        close = tilt_grid(0, np.arange(-4.8, 4.9, PITCH_STEP_DEG / 2), np.arange(-4.5, 4.6, 1.5)).reshape(-1, 3, 3)
-        yield Stage(
-            "level mounts, closely",
-            level,
-            _ball(0.55 * step, 1.25 * step, -1.4 * step, 0),
-            0.55 * step,
-            close,
-            3,
-            COARSE,
-            240,
-        )
+        tilts = tilt_grid(0, np.arange(-4.8, 4.9, PITCH_STEP_DEG / 2), np.arange(-4.5, 4.6, 1.5)).reshape(-1, 3, 3)
+        places = _ball(0.55 * step, 1.25 * step, -1.4 * step, 0)
+        yield Stage("level mounts, closely", level, places, 0.55 * step, tilts, 3, COARSE, CLOSE_STARTS)
     if step < CLOSE_STEP_M:  # among near things, the wide grids are too coarse
-        yield Stage("middling mounts", level, *_far(1.5 * step, reach=FARTHEST_M / 2), likely, 6, starts=LATE_STARTS)
-    pitches = PITCHES_DEG[PITCHES_DEG > MOST_UPWARD_DEG][::2]
+        grid = _far(1.5 * step, reach=FARTHEST_M / 2)
+        yield Stage("middling mounts", level, *grid, likely, frames=6, starts=LATE_STARTS)
+
+
+def _last_resorts(pairing: Pairing, level: np.ndarray, step: float, likely: np.ndarray) -> Iterator[Stage]:
+    """For when the images' lines, or the ground, have misled."""
+    pitches, scanner = PITCHES_DEG[PITCHES_DEG > MOST_UPWARD_DEG][::2], pairing.motion.scanner
     every = np.concatenate([tilt_grid(turns, pitches, np.array([-4, 0, 4])) for turns in range(4)]).reshape(-1, 3, 3)
-    yield Stage("every tilt", level, *_far(2 * step, MOST_POSITIONS // 2), every, 8, ROUGH)
-    scanner = pairing.motion.scanner
+    yield Stage("every tilt", level, *_far(2 * step, MOST_POSITIONS // 2), every, frames=8, scale=ROUGH)
     for up in (*scanner.ups[1:MOST_UPS], -scanner.ups[0]):
-        yield Stage("other ways up", rigid(frame_about(up), scanner.position), _near(step), step, likely, 4)
+        yield Stage("other ways up", rigid(frame_about(up), scanner.position), _near(step), step, likely)
     pitched = tilt_grid(0, PITCHES_DEG[PITCHES_DEG > 12], np.arange(-3, 4, 2)).reshape(-1, 3, 3)
-    yield Stage("distant mounts, closely", level, *_far(step), np.concatenate([likely, pitched]), 4, starts=LATE_STARTS)
+    yield Stage("distant mounts, closely", level, *_far(step), np.concatenate([likely, pitched]), starts=LATE_STARTS)
 
 
 def _level(pairing: Pairing, origin: np.ndarray | None = None) -> np.ndarray:
