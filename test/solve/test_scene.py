@@ -98,6 +98,18 @@ def test_empty_scans_fail_without_an_error(points):
     assert not result.passed and "scans" in result.quality.reason
 
 
+def test_an_absurd_focal_length_is_named():
+    rig, frames, _ = street()
+    [result] = calibrate(with_camera(rig, intrinsics=replace(SMALL_LENS, matrix=np.diag([5e4, 5e4, 1]))), frames[:1])
+    assert not result.passed and "intrinsics" in result.quality.reason
+
+
+def test_a_hint_does_not_make_a_corridor_pass():
+    rig, frames, truth = street(8, scene="corridor")
+    [result] = calibrate(with_camera(rig, hint=stepped(truth, 0.3 * np.eye(6)[5])), frames)
+    assert not result.passed and result.quality.translation_m > 0.15
+
+
 def test_bounds_over_the_tolerance_fail_and_name_the_weak_axis():
     rig, frames, truth = street()
     [result] = calibrate(replace(rig, settings=Settings(tolerance=Tolerance(0.5, 0.001))), frames)

@@ -64,8 +64,11 @@ class CameraTask:
 
     def _concluded(self, reader: Reader, pairing: Pairing, finding: Finding) -> Estimate:
         self.announce("refining")
-        refined = refine(pairing, finding, self.hint, self.settings.sync_tolerance)
-        wrong_lens = self._lens_objection(reader, pairing, finding, refined)
+        try:
+            refined = refine(pairing, finding, self.hint, self.settings.sync_tolerance)
+            wrong_lens = self._lens_objection(reader, pairing, finding, refined)
+        except np.linalg.LinAlgError:  # a handful of edges, which hold no pose
+            return Estimate(METHOD, objection=advice.no_match(pairing), frames_used=pairing.frame_names)
         # Unless the scans say when their points were measured, the offset is from an instant that nobody can name.
         shown = refined.offset_sigma is not None and pairing.motion.is_certain(refined.candidate.timing)
         return Estimate(
@@ -97,7 +100,8 @@ class CameraTask:
     ) -> str:
         """The objection to the given intrinsics, if the camera is surely found with this other lens."""
         pairing = reader.pairing(self.camera_id, lens, None if near is not None else FRAMES_PER_OTHER_LENS)
-        assert not isinstance(pairing, str)
+        if isinstance(pairing, str):
+            return ""
         plan = usual_mounts(pairing, STARTS_PER_OTHER_LENS) if near is None else at_hint(pairing, near)
         finding = search(pairing, plan, near, lambda _: self.announce("trying other intrinsics"))
         if finding is None or not finding.sure or finding.best.score < least_score:

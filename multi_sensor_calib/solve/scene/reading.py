@@ -16,6 +16,7 @@ from .samples import Cone, Samples, without_repeats
 from .scans import read_scans
 from .timing import Motion
 
+NARROWEST_DEG = 2.0
 MOST_FRAMES = 48  # for one camera; more add memory, and no accuracy that a real rig's intrinsics can keep
 
 
@@ -53,6 +54,8 @@ class Reader:
         lens = lens or self._rig.cameras[camera_id].intrinsics
         if not chosen or lens is None:
             return f"no frame has both an image of {camera_id!r} and a scan of {self._lidar_id!r}: record them together"
+        if (narrowest := np.degrees(min(lens.resolution) / lens.matrix[:2, :2].max())) < NARROWEST_DEG:
+            return f"the intrinsics give a view of only {narrowest:.1f}°: check that the focal length is in pixels"
         if self._scanner is None:
             return (
                 f"the scans of {self._lidar_id!r} have next to no returns: check the LiDAR, and that its unit is metres"
