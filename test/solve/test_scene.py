@@ -98,6 +98,11 @@ def test_empty_scans_fail_without_an_error(points):
     assert not result.passed and "scans" in result.quality.reason
 
 
+def test_a_peak_that_rests_on_far_things_alone_is_left_for_the_true_one():
+    simulation = random_case(10_042).simulate(10)  # the camera is 2.4 m from the scanner, and first found 2 m off
+    assert_right(calibrate(simulation.rig, held(simulation.frames))[0], simulation.truth["camera"])
+
+
 def test_an_absurd_focal_length_is_named():
     rig, frames, _ = street()
     [result] = calibrate(with_camera(rig, intrinsics=replace(SMALL_LENS, matrix=np.diag([5e4, 5e4, 1]))), frames[:1])

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.pose import stepped
-from .image_edges import COARSE, MIDDLE
+from ...model.pose import frame_about, step_between, stepped
+from .image_edges import COARSE, MIDDLE, SEARCH
 from .match import Peak, distinct
 from .mounts import usual_place
 from .pairing import Pairing
+from .stages import FARTHEST_M, far_positions
 from .timing import Timing
 from .view import View
 
 AXIS_SHARES = np.diag([0.6, 0.4, 1])  # the viewing axis allows the longest moves
 MOST_EDGES, MOST_FINALISTS = 7000, 8  # with more edges, hops use a sample, and only the best are finished on all
 VIEW_MARGIN = np.radians(6)
+MOST_PLACES, PLACES_STEP_SHARE, PLACES_EDGES, PLACES_FINALISTS = 100, 0.04, 3000, 12
+PLACES_MARGIN = np.radians(15)
 SCATTER_STARTS = 48
 SCATTER_SHARES = np.array([0.025, 0.018, 0.03])  # of the scene's depth
 SCATTER_TURNS = np.radians([1.0, 0.4, 1.0])  # about the level, upright and viewing axes
@@ -41,6 +44,20 @@ def hop(pairing: Pairing, timing: Timing, pose: np.ndarray, hops: Hops) -> list[
     turns = np.vstack([sign * np.radians(turn) * axes for turn in hops.turns_deg for sign in (1, -1)])
     steps = np.vstack([_pivoting(shifts, depth), np.c_[turns, 0 * turns]])
     return _climbed(pairing, timing, pose, steps, depth, hops.levels)
+
+
+def relocate(pairing: Pairing, timing: Timing, pose: np.ndarray) -> list[Peak]:
+    """Climbs from every place within reach, looking the same way: far things alone give a clear peak metres off."""
+    scanner, match = pairing.motion.scanner, pairing.match(SEARCH, timing).near(pose, PLACES_MARGIN)
+    depth = View(match, pose).depth
+    ball = far_positions(depth * PLACES_STEP_SHARE, MOST_PLACES)[0] @ frame_about(scanner.ups[0]).T
+    is_distant = np.linalg.norm(pose[:3, 3] - scanner.position) > FARTHEST_M
+    places = np.vstack([ball + centre for centre in (scanner.position, pose[:3, 3])[: 1 + int(is_distant)]])
+    starts = np.tile(pose, (len(places), 1, 1))
+    starts[:, :3, 3] = places
+    peaks = distinct(match.thinned(PLACES_EDGES).climb(starts, 8), PLACES_FINALISTS, 0.5, 0.2)
+    steps = np.array([step_between(pose, peak.pose) for peak in peaks])
+    return _climbed(pairing, timing, pose, steps, depth, (COARSE, MIDDLE))
 
 
 def scatter(pairing: Pairing, timing: Timing, pose: np.ndarray, hint: np.ndarray | None, seed: int) -> list[Peak]:

@@ -67,7 +67,7 @@ def refine(pairing: Pairing, finding: Finding, hint: np.ndarray | None, sync_tol
         fit.view,
         lens=doubted[LENS],
         lens_covariance=INFLATIONS[peaks.level] ** 2 * spread[LENS, LENS],
-        offset_sigma=_offset_sigma(local, guess.belief, frames) if shown else None,
+        offset_sigma=max(_offset_sigma(local, guess.belief, frames), peaks.offset_doubt / NORMAL_95) if shown else None,
         offset_is_free=belief.offset_s == FREE_OFFSET_S,
         seems_moving=guess.belief.heading is not None,
         has_rival=bool(np.trace(widened[3:, 3:]) > 2 * np.trace(covariance[3:, 3:])),

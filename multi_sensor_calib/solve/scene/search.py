@@ -6,9 +6,10 @@ from itertools import compress
 
 import numpy as np
 
+from ...model.pose import distance
 from ..sampling import evenly
 from .headings import best_headings
-from .hops import LONG_HOPS, hop
+from .hops import LONG_HOPS, hop, relocate
 from .image_edges import COARSE, MIDDLE
 from .match import Match, Peak, distinct
 from .mounts import oddness
@@ -28,6 +29,7 @@ SHIFT_RANGE_DEG = 1.5, 15
 # upright edges alone, which still score when shifted up or down.
 CLEAR = (6.0, 1.45), (4.0, 3.0)
 SURE_SIGNIFICANCE, SURE_LEAD = 12.0, 1.8  # at either of which the remaining stages are skipped
+MOST_PEAKS, SAME_PEAK = 150, (0.3, 0.1)  # degrees and metres
 MOST_LEAD = 10.0
 MOST_HOPS, HOP_GAIN = 3, 1.02
 # Where nothing stands clear, the best estimate leans to usual mounts, and to what is significant.
@@ -70,9 +72,14 @@ def search(
         match = pairing.match(stage.scale, timing)
         starts = best_headings(match, stage.level, stage.positions, stage.step, stage.tilts, frames, count)
         found = _narrowed(pairing, timing, match, starts)
-        peaks = distinct(peaks + found, 150, 0.3, 0.1)
+        peaks = distinct(peaks + found, MOST_PEAKS, *SAME_PEAK)
         if peaks and peaks[0].score > 0:
-            finding = _judged(pairing, timing, peaks, hint)
+            finding, leading = _judged(pairing, timing, peaks, hint), peaks[0].score
+            if finding.sure:
+                peaks = distinct(peaks + relocate(pairing, timing, finding.best.pose), MOST_PEAKS, *SAME_PEAK)
+                if distance(peaks[0].pose, finding.best.pose)[1] > SAME_PEAK[1] and peaks[0].score > leading:
+                    peaks = distinct(peaks + hop(pairing, timing, peaks[0].pose, LONG_HOPS), MOST_PEAKS, *SAME_PEAK)
+                    finding = _judged(pairing, timing, peaks, hint)
             if finding.sure:
                 break
     return finding
@@ -86,7 +93,7 @@ def _narrowed(pairing: Pairing, timing: Timing, match: Match, starts: np.ndarray
         peaks = pairing.match(match.level - 1, timing).climb([peak.pose for peak in peaks], 6)
     peaks = _plausible(pairing.match(COARSE, timing).climb([peak.pose for peak in peaks], 8), starts)
     peaks = distinct(peaks, len(starts) // 8, 0.5, 0.15) + distinct(peaks, len(starts) // 8, RIVAL_DEG, np.inf)[1:]
-    peaks = distinct(pairing.match(MIDDLE, timing).climb([peak.pose for peak in peaks], 10), len(peaks), 0.3, 0.1)
+    peaks = distinct(pairing.match(MIDDLE, timing).climb([peak.pose for peak in peaks], 10), len(peaks), *SAME_PEAK)
     leaders = distinct(peaks, max(2, len(starts) // 30), RIVAL_DEG / 2, np.inf)
     for leader in leaders:
         if leader.score > HOPEFUL * leaders[0].score:

@@ -66,7 +66,7 @@ def all_stages(pairing: Pairing, hint: np.ndarray | None) -> Iterator[Stage]:
 def _less_usual(pairing: Pairing, level: np.ndarray, step: float, likely: np.ndarray) -> Iterator[Stage]:
     """`likely` are the tilts that the images' lines suggest, the upright ones first."""
     yield Stage("turned and pitched mounts", level, _near(step), step, likely)
-    yield Stage("distant mounts", level, *_far(2 * step), likely, frames=10, scale=ROUGH)
+    yield Stage("distant mounts", level, *far_positions(2 * step), likely, frames=10, scale=ROUGH)
     upright = np.concatenate([_tilts_near(T_BODY_OPTICAL, 12, 6), likely[:LIKELY_TILTS]])
     yield Stage("upright mounts", level, _ball(step, USUAL_STEPS * step, -2.5 * step, step), step, upright)
     if pairing.frame_count < FEW_FRAMES:  # they need the sharper maps, and can afford them
@@ -74,7 +74,7 @@ def _less_usual(pairing: Pairing, level: np.ndarray, step: float, likely: np.nda
         places = _ball(0.55 * step, 1.25 * step, -1.4 * step, 0)
         yield Stage("level mounts, closely", level, places, 0.55 * step, tilts, 3, COARSE, CLOSE_STARTS)
     if step < CLOSE_STEP_M:  # among near things, the wide grids are too coarse
-        grid = _far(1.5 * step, reach=FARTHEST_M / 2)
+        grid = far_positions(1.5 * step, reach=FARTHEST_M / 2)
         yield Stage("middling mounts", level, *grid, likely, frames=6, starts=LATE_STARTS)
 
 
@@ -82,11 +82,13 @@ def _last_resorts(pairing: Pairing, level: np.ndarray, step: float, likely: np.n
     """For when the images' lines, or the ground, have misled."""
     pitches, scanner = PITCHES_DEG[PITCHES_DEG > MOST_UPWARD_DEG][::2], pairing.motion.scanner
     every = np.concatenate([tilt_grid(turns, pitches, np.array([-4, 0, 4])) for turns in range(4)]).reshape(-1, 3, 3)
-    yield Stage("every tilt", level, *_far(2 * step, MOST_POSITIONS // 2), every, frames=8, scale=ROUGH)
+    yield Stage("every tilt", level, *far_positions(2 * step, MOST_POSITIONS // 2), every, frames=8, scale=ROUGH)
     for up in (*scanner.ups[1:MOST_UPS], -scanner.ups[0]):
         yield Stage("other ways up", rigid(frame_about(up), scanner.position), _near(step), step, likely)
     pitched = tilt_grid(0, PITCHES_DEG[PITCHES_DEG > 12], np.arange(-3, 4, 2)).reshape(-1, 3, 3)
-    yield Stage("distant mounts, closely", level, *_far(step), np.concatenate([likely, pitched]), starts=LATE_STARTS)
+    yield Stage(
+        "distant mounts, closely", level, *far_positions(step), np.concatenate([likely, pitched]), starts=LATE_STARTS
+    )
 
 
 def _level(pairing: Pairing, origin: np.ndarray | None = None) -> np.ndarray:
@@ -104,7 +106,7 @@ def _near(step: float) -> np.ndarray:
     return _ball(step, NEAR_STEPS * step, -1.7 * step, 0)
 
 
-def _far(step: float, most: int = MOST_POSITIONS, reach: float = FARTHEST_M) -> tuple[np.ndarray, float]:
+def far_positions(step: float, most: int = MOST_POSITIONS, reach: float = FARTHEST_M) -> tuple[np.ndarray, float]:
     """Positions out to the farthest mount, and their step, which grows if they would be too many."""
     while len(positions := _ball(step, reach, BELOW * reach, ABOVE * reach)) > most:
         step *= 1.1
