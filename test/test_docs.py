@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -68,14 +69,16 @@ def other_tools_files():
             {"sensor_kit_base_link": {"front/camera_link": dict(level), "top_base_link": dict(level)}}
         ),
         "vehicle.json": json.dumps({"schema": "vehicle", "sensors": [*cameras, lidar]}),
-        "tick.json": json.dumps({"code": 3, "SimCarMsg": {"Sensor": {"egoRGBCams": [seen], "v2xCams": []}}}),
+        "tick.json": json.dumps(
+            {"code": 3, "SimCarMsg": {"Sensor": {"egoRGBCams": [seen, seen | {"Id": "camera1"}], "v2xCams": []}}}
+        ),
     }
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder, (rig, frames, _) = tmp_path_factory.mktemp("docs"), street()
-    write_capture(folder / "capture", rig, frames)
+    write_capture(folder / "capture", replace(rig, vehicle_id=""), frames)
     bag = write_bag(folder / "bag", "mcap", recorded(Messages(), rig, frames))
     next(bag.glob("*.mcap")).rename(folder / "drive.mcap")
     boards = simulate(with_camera(demo_rig(), intrinsics=SMALL_LENS), 1, 8, Scenario("board", board=BOARD))

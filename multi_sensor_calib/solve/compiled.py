@@ -17,7 +17,8 @@ f32: Any = np.float32
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and keep the result on disk. The GIL is released, and division by zero does not raise."""
-    compiler = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    # A kernel that is called by another is inlined, or the first run would link it otherwise, and round differently.
+    compiler = partial(numba.njit, function, nogil=True, forceinline=True, fastmath=_FAST_MATH, error_model="numpy")
     try:
         return compiler(cache=True)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

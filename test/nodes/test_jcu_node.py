@@ -16,7 +16,7 @@ from calib_msgs.srv import Calibrate, CalibrateRig, CheckDrift
 from multi_sensor_calib.model.errors import ServiceError
 from multi_sensor_calib.model.pose import distance
 from multi_sensor_calib.nodes import convert, names
-from multi_sensor_calib.nodes.calls import RemoteAction, node_names, submit
+from multi_sensor_calib.nodes.calls import RemoteAction, submit
 from multi_sensor_calib.simulation import simulate
 
 
@@ -158,5 +158,6 @@ def test_a_killed_jcu_takes_its_worker_along_fails_its_request_and_is_replaced(j
     jcu.until(lambda: not is_running(worker))
     jcu.start("jcu")
     assert pending.exception().code == "unavailable"
-    jcu.until(lambda: "/jcu" in node_names(jcu.node))
+    # Until its lease ends the dead one is still listed, and a request may go to it.
+    jcu.until(lambda: submit(jcu.node, jcu.solve.call(Solve.Goal(**tiny))).exception() is None)
     assert len(submit(jcu.node, jcu.solve.call(Solve.Goal(**tiny))).result().results) == 1
