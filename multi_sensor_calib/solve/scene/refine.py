@@ -12,7 +12,7 @@ from .guess_motion import Guess, guess_motion
 from .image_edges import FINE, MIDDLE
 from .pairing import Candidate, Pairing
 from .priors import FREE_OFFSET_S, TEMPER, WRONG_LENS_ODDS, Belief
-from .retime import with_offset
+from .retime import offset_doubt, with_offset
 from .rivals import Contest, contest
 from .search import Finding
 from .view import View
@@ -67,7 +67,11 @@ def refine(pairing: Pairing, finding: Finding, hint: np.ndarray | None, sync_tol
         fit.view,
         lens=doubted[LENS],
         lens_covariance=INFLATIONS[peaks.level] ** 2 * spread[LENS, LENS],
-        offset_sigma=max(_offset_sigma(local, guess.belief, frames), peaks.offset_doubt / NORMAL_95) if shown else None,
+        offset_sigma=max(
+            _offset_sigma(local, guess.belief, frames), offset_doubt([finding.best, *finding.nearby]) / NORMAL_95
+        )
+        if shown
+        else None,
         offset_is_free=belief.offset_s == FREE_OFFSET_S,
         seems_moving=guess.belief.heading is not None,
         has_rival=bool(np.trace(widened[3:, 3:]) > 2 * np.trace(covariance[3:, 3:])),

@@ -51,6 +51,12 @@ def best_of_each_reading(candidates: list[Candidate]) -> list[Candidate]:
     return list({one.timing.reading: one for one in sorted(candidates, key=lambda one: one.score)}.values())
 
 
+def offset_doubt(candidates: list[Candidate]) -> float:
+    """The most that the clock offset differs under a reading of the sweeps that fits nearly as well as the best."""
+    best = _best(candidates)
+    return max(abs(one.timing.offset - best.timing.offset) for one in [best, *_finalists(candidates)])
+
+
 def _finalists(candidates: list[Candidate]) -> list[Candidate]:
     return [one for one in best_of_each_reading(candidates) if one.score > FINALIST * _best(candidates).score]
 

@@ -39,12 +39,6 @@ class Contest:
         weights = np.exp(logs - logs.max()) * (np.r_[0, self.trails] < RULED_OUT + 1)
         return np.average([step_between(self.best.pose, pose) for pose in poses], 0, weights + 1e-12)
 
-    @property
-    def offset_doubt(self) -> float:
-        """The most that the clock offset differs under a reading of the sweeps that is not ruled out."""
-        open_ones = (rival for rival, trail in zip(self.rivals, self.trails, strict=True) if trail < RULED_OUT)
-        return max((abs(rival.timing.offset - self.best.timing.offset) for rival in open_ones), default=0.0)
-
     def alternatives(self, pose: np.ndarray) -> list[Alternative]:
         """All the peaks, seen from this pose."""
         weights = [float(np.interp(trail, (RULED_IN, RULED_OUT), (1, 0))) for trail in (0, *self.trails)]
