@@ -1,6 +1,6 @@
 """Calibration from ordinary scenes, with no target and no guess: see docs/method.md."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from ...model.data import Frame
 from ...model.rig import Rig
 from ..estimate import Estimate, Progress, silent
+from ..parallel import parallel_map
 from .camera import CameraTask
 from .canvas import image_rays
 from .reading import Reader
@@ -42,13 +43,18 @@ def calibrate_cameras(
         tasks.append(CameraTask(camera_id, hint, rig.settings, partial(announce, camera_id)))
         if hint is not None and camera.intrinsics is not None:
             cones.append(Cone(hint, np.arccos(image_rays(camera.intrinsics)[:, 2].min()) + HINT_MARGIN))
-    if cones and len(cones) == len(tasks):
-        reader = Reader(rig, lidar_id, camera_ids, frames, cones, reading)
-        for task in tasks:
-            if estimate := task.at_hint(reader):
+
+    def solve(way: Callable[[CameraTask, Reader], Estimate | None], some: list[CameraTask], cones: list[Cone]) -> None:
+        reader = Reader(rig, lidar_id, [task.camera_id for task in some], frames, cones, reading)
+
+        def one(task: CameraTask) -> None:
+            if estimate := way(task, reader):
                 estimates[task.camera_id] = estimate
+
+        parallel_map(one, some)
+
+    if cones and len(cones) == len(tasks):
+        solve(CameraTask.at_hint, tasks, cones)
     if lost := [task for task in tasks if task.camera_id not in estimates]:
-        reader = Reader(rig, lidar_id, [task.camera_id for task in lost], frames, (), reading)
-        for task in lost:
-            estimates[task.camera_id] = task.anywhere(reader)
+        solve(CameraTask.anywhere, lost, [])
     return {camera_id: estimates[camera_id] for camera_id in camera_ids}

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...model.rig import Settings
 from .edge_marks import SILHOUETTE
+from .fit import FOCAL
 from .image_edges import MIDDLE
 from .pairing import Pairing
 from .priors import SOUND_LENS
@@ -62,7 +63,7 @@ def weakness(pairing: Pairing, refined: Refined, settings: Settings) -> str:
 
 def assumptions(pairing: Pairing, refined: Refined, settings: Settings) -> tuple[str, ...]:
     motion, timing = pairing.motion, refined.candidate.timing
-    said = [f"the focal length is right to about {2 * max(SOUND_LENS.values()):.1%}, and the principal point is exact"]
+    said = [f"the focal length is right to about {2 * SOUND_LENS[FOCAL]:.1%}, and the principal point is exact"]
     if refined.offset_sigma is None and not refined.offset_is_free and (motion.moving or motion.unknown.any()):
         said.append(
             f"images and scans are synchronised as stamped, to within {1000 * settings.sync_tolerance:g} ms: "

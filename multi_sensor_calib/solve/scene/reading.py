@@ -21,7 +21,7 @@ MOST_FRAMES = 48  # for one camera; more add memory, and no accuracy that a real
 
 
 class Reader:
-    """Holds one LiDAR's features, and pairs them with one camera's at a time."""
+    """Holds one LiDAR's features, and pairs them with each camera's."""
 
     def __init__(
         self,
@@ -74,6 +74,7 @@ class Reader:
             return without_repeats(Samples.stacked([self._scans[n].levels[level] for n in chosen]), level)
 
         motion = Motion.of(self._scanner, [self._scans[n] for n in chosen], parallel_map(read, range(len(chosen))))
-        if self._stacked[0] != chosen:
-            self._stacked = chosen, parallel_map(stack, range(ROUGH + 1))
-        return Pairing(finder.edges, self._stacked[1], motion, tuple(self._frames[n].name for n in chosen))
+        stacked = self._stacked  # cameras on other threads may replace it
+        if stacked[0] != chosen:
+            stacked = self._stacked = chosen, parallel_map(stack, range(ROUGH + 1))
+        return Pairing(finder.edges, stacked[1], motion, tuple(self._frames[n].name for n in chosen))
