@@ -19,8 +19,8 @@ FRONT = Pair("0_1", "top", "front")
 
 def result(degrees=0.0, days_old=0, **changes):
     """The front camera, turned by so many degrees about its own y axis."""
-    extrinsic = pose.rigid(shift=(1, 0.2, -0.3)) @ pose.T_BODY_OPTICAL
-    extrinsic = pose.stepped(extrinsic, np.radians([0, degrees, 0, 0, 0, 0]))
+    extrinsic = pose.rigid(translation=(1, 0.2, -0.3)) @ pose.T_BODY_OPTICAL
+    extrinsic = pose.retract(extrinsic, np.radians([0, degrees, 0, 0, 0, 0]))
     stamp_ns = time.time_ns() - int(days_old * DAY_NS)
     return replace(Result("top", "front", extrinsic, Quality("scene", 0.1, 0.02), stamp_ns, intrinsics=LENS), **changes)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from multi_sensor_calib.model.pose import stepped
+from multi_sensor_calib.model.pose import retract
 from multi_sensor_calib.simulation import LidarModel, Scenario, demo_rig
 from multi_sensor_calib.simulation.patterns import DENSE_POINTS
 
@@ -34,7 +34,7 @@ def cameras(bench: Bench) -> None:
 def hint(bench: Bench) -> None:
     """With a good hint, against none."""
     usual = bench.usual
-    camera = replace(usual.rig.cameras["front"], hint=stepped(usual.truth[0].extrinsic, GOOD_HINT))
+    camera = replace(usual.rig.cameras["front"], hint=retract(usual.truth[0].extrinsic, GOOD_HINT))
     blind = bench.python("no hint", usual)
     hinted = bench.python("a hint 1° and 5 cm off", replace(usual, rig=replace(usual.rig, cameras={"front": camera})))
     bench.at_most("the time with a hint over that with none", hinted.wall / blind.wall, 0.5)

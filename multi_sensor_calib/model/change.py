@@ -8,7 +8,7 @@ import numpy as np
 from .bounds import bounds_95
 from .errors import InputError, require
 from .keys import Pair
-from .pose import step_between, step_size
+from .pose import local_coordinates, step_size
 from .relate import covariance_of
 from .result import Result
 from .rig import Tolerance
@@ -51,4 +51,4 @@ def change_between(old: Result, new: Result) -> Change:
         raise InputError("a failed result without an estimate cannot be compared")
     first, second = covariance_of(old.quality), covariance_of(new.quality)
     bounds = () if first is None or second is None else bounds_95(first + second)
-    return Change(step_between(start, end), *bounds)
+    return Change(local_coordinates(start, end), *bounds)

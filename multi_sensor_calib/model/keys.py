@@ -17,6 +17,10 @@ class SensorKey(NamedTuple):
         return self.type == CAMERA
 
     @property
+    def is_lidar(self) -> bool:
+        return self.type == LIDAR
+
+    @property
     def noun(self) -> str:
         return "camera" if self.is_camera else "LiDAR"
 

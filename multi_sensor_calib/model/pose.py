@@ -14,16 +14,16 @@ from .errors import finite_array, require
 # A body looks along +x with z up; its optical frame has x right, y down and z forward.
 T_BODY_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 ROTATION_SLACK = 0.02  # people type rotation matrices to two or three decimals
-MAX_SHIFT_M = 1e7  # map coordinates fit
+MAX_TRANSLATION_M = 1e7  # map coordinates fit
 
 Name = TypeVar("Name")
 
 
-def rigid(rotation: Any = None, shift: Any = (0, 0, 0)) -> np.ndarray:
+def rigid(rotation: Any = None, translation: Any = (0, 0, 0)) -> np.ndarray:
     pose = np.eye(4)
     if rotation is not None:
         pose[:3, :3] = rotation
-    pose[:3, 3] = shift
+    pose[:3, 3] = translation
     return pose
 
 
@@ -91,12 +91,12 @@ def frame_about(axis: np.ndarray) -> np.ndarray:
     return np.stack([cross_matrix(y) @ z, y, z], 1)
 
 
-def stepped(pose: np.ndarray, step: np.ndarray) -> np.ndarray:
+def retract(pose: np.ndarray, step: np.ndarray) -> np.ndarray:
     return pose @ rigid(rotation_from_vector(step[:3]), step[3:6])
 
 
-def step_between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The step for which `stepped(start, step)` is `end`."""
+def local_coordinates(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The step for which `retract(start, step)` is `end`."""
     change = inverse(start) @ end
     return np.concatenate([rotation_vector(change), change[:3, 3]])
 
@@ -108,7 +108,7 @@ def step_size(step: np.ndarray) -> tuple[float, float]:
 
 def distance(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
     """Degrees and metres between two poses of one sensor."""
-    return step_size(step_between(a, b))
+    return step_size(local_coordinates(a, b))
 
 
 def adjoint(T_a_b: np.ndarray) -> np.ndarray:
@@ -130,7 +130,7 @@ def checked_pose(value: Any, field: str) -> np.ndarray:
     """A 4×4 rigid transform from outside."""
     matrix = finite_array(value, (4, 4), field)
     require(np.allclose(matrix[3], [0, 0, 0, 1]), f"{field} must end in the row 0, 0, 0, 1; is it transposed?")
-    require(np.abs(matrix[:3, 3]).max() < MAX_SHIFT_M, f"{field} shifts by more than {MAX_SHIFT_M:g} m")
+    require(np.abs(matrix[:3, 3]).max() < MAX_TRANSLATION_M, f"{field} shifts by more than {MAX_TRANSLATION_M:g} m")
     return rigid(checked_rotation(matrix[:3, :3], field), matrix[:3, 3])
 
 

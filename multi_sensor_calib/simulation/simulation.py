@@ -9,7 +9,7 @@ import numpy as np
 from ..model.data import Frame, Image, Lazy, Scan
 from ..model.errors import require
 from ..model.keys import CAMERA_LIDAR, LIDAR_LIDAR
-from ..model.pose import inverse, stepped
+from ..model.pose import inverse, retract
 from ..model.result import Quality, Result
 from ..model.rig import Rig
 from ..model.stamps import now_ns
@@ -60,7 +60,7 @@ class Simulation:
         require(sensor_id in changed[kind], f"the rig has no sensor {sensor_id!r}")
         sensor, step = changed[kind][sensor_id], np.r_[np.radians(degrees) * _unit(axis), shift]
         require(np.isfinite(step).all(), "a knock needs a finite angle and shift, and an axis that is not zero")
-        changed[kind][sensor_id] = replace(sensor, mount=stepped(sensor.mount, step))
+        changed[kind][sensor_id] = replace(sensor, mount=retract(sensor.mount, step))
         return Simulation(replace(self.model, **changed), self.seed, len(self.frames), self.scenario)
 
     def true_results(self) -> list[Result]:
@@ -115,7 +115,7 @@ class Simulation:
                 degrees, metres = self.scenario.rough_mounts
                 axis, shift = map(_unit, self._noise("mount", name).standard_normal((2, 3)))
                 error = np.r_[np.radians(degrees) * axis, metres * shift]
-                mount = stepped(sensor.mount, error * (sensor is not self.model.lidars[self.model.root]))
+                mount = retract(sensor.mount, error * (sensor is not self.model.lidars[self.model.root]))
             known[name] = replace(sensor, mount=mount, hint=None)
         return known
 

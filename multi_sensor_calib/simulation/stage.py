@@ -42,7 +42,7 @@ class Stage:
     def motion(self, index: int) -> Motion:
         scene, rng = self._scenario.scene, self.chance("motion", index)
         x, y, _ = self._positions[0]
-        centred = rigid(shift=(-x, -y, max(0, LOWEST_SENSOR_M - self._positions[:, 2].min())))
+        centred = rigid(translation=(-x, -y, max(0, LOWEST_SENSOR_M - self._positions[:, 2].min())))
         if scene in ("roadside", "board"):
             return Motion(rigid(rotation_from_rpy(0, 0, streets.ROADSIDE_HEADING)) @ centred)
         speed = rng.uniform(*self._scenario.speed)

@@ -11,7 +11,7 @@ from ..model.bounds import bounds_95
 from ..model.change import DRIFT_THRESHOLD, Change, Check
 from ..model.data import Frame
 from ..model.keys import CAMERA_LIDAR
-from ..model.pose import step_between, step_size
+from ..model.pose import local_coordinates, step_size
 from ..model.result import Result
 from ..model.rig import Rig, Tolerance
 from .estimate import Estimate
@@ -81,7 +81,7 @@ def _compared(result: Result, estimate: Estimate, threshold: Tolerance) -> Check
     unsure = Check(result.pair, "unsure", estimate.objection)
     if estimate.objection or estimate.pose is None or estimate.covariance is None or result.extrinsic is None:
         return unsure
-    change, earlier = step_between(result.extrinsic, estimate.pose), result.quality.covariance
+    change, earlier = local_coordinates(result.extrinsic, estimate.pose), result.quality.covariance
     bounds = np.array(bounds_95(estimate.covariance + (0 if earlier is None else earlier)))
     sizes = np.array(step_size(change))
     limits = np.array([threshold.rotation_deg, threshold.translation_m])

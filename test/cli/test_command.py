@@ -17,7 +17,7 @@ from multi_sensor_calib.model.result import Quality
 from multi_sensor_calib.wire.tables import result_table
 
 LENS = Intrinsics((64, 48), [60, 0, 32, 0, 60, 24, 0, 0, 1])
-POSE = rigid(shift=(0.5, -0.25, 0.125)) @ T_BODY_OPTICAL
+POSE = rigid(translation=(0.5, -0.25, 0.125)) @ T_BODY_OPTICAL
 PASS = Result("top", "front", POSE, Quality("scene", 0.08, 0.03, frames_used=("a", "b")), 1, intrinsics=LENS)
 FAIL = Result("top", "rear", None, Quality("scene", 2, 1, "add near objects", best_estimate=POSE, wants_more=True), 1)
 

@@ -32,8 +32,8 @@ def test_group_laws():
     for a, b in zip(POSES, POSES[::-1], strict=True):
         assert np.allclose(a @ pose.inverse(a), np.eye(4))
         assert np.allclose(pose.transform(a @ b, points), pose.transform(a, pose.transform(b, points)))
-        assert np.allclose(pose.stepped(a, pose.step_between(a, b)), b)
-        assert np.allclose(pose.stepped(np.eye(4), pose.adjoint(a) @ small) @ a, pose.stepped(a, small), 0, 1e-10)
+        assert np.allclose(pose.retract(a, pose.local_coordinates(a, b)), b)
+        assert np.allclose(pose.retract(np.eye(4), pose.adjoint(a) @ small) @ a, pose.retract(a, small), 0, 1e-10)
 
 
 @pytest.mark.parametrize("bad", [np.diag([1, 1, -1, 1]), np.zeros((4, 4)), POSES[0].T, np.full(16, np.nan), [1, 2]])

@@ -3,7 +3,7 @@ import pytest
 
 from multi_sensor_calib import InputError, Result
 from multi_sensor_calib.model.keys import CAMERA, LIDAR
-from multi_sensor_calib.model.pose import inverse, rigid, rotation_from_xyzw, step_between, stepped
+from multi_sensor_calib.model.pose import inverse, local_coordinates, retract, rigid, rotation_from_xyzw
 from multi_sensor_calib.model.relate import transform_between
 from multi_sensor_calib.model.result import Quality
 
@@ -26,7 +26,7 @@ def test_camera_to_camera_has_the_covariance_that_sampling_gives(seed):
     relation = transform_between(results, "a", "b")
     assert np.allclose(relation.pose, inverse(a) @ b)
     steps = rng.normal(size=(400, 2, 6)) * DEVIATIONS
-    errors = np.array([step_between(relation.pose, inverse(stepped(a, x)) @ stepped(b, y)) for x, y in steps])
+    errors = np.array([local_coordinates(relation.pose, inverse(retract(a, x)) @ retract(b, y)) for x, y in steps])
     assert np.mean((errors @ np.linalg.inv(relation.covariance) * errors).sum(1)) == pytest.approx(6, rel=0.1)
 
 

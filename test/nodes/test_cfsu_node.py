@@ -124,7 +124,7 @@ def test_tf_fits_a_tree_that_is_there_and_one_that_comes_later(ros, cfsu):
     listener, T_top_front, T_top_rear = Listener(ros), result().extrinsic, result(180.0).extrinsic
     publish_link(ros, "front_link", "front", x=0.02)
     store(ros, result(), result(180.0, child_id="rear"))
-    ros.until(lambda: listener.has("top", "front_link", T_top_front @ pose.rigid(shift=(-0.02, 0, 0))))
+    ros.until(lambda: listener.has("top", "front_link", T_top_front @ pose.rigid(translation=(-0.02, 0, 0))))
     assert listener.links["front"][0] == "front_link" and listener.has("top", "rear", T_top_rear)
 
     publish_link(ros, "base_link", "top")

@@ -99,7 +99,7 @@ def test_a_late_clock_is_a_camera_further_along_the_road():
     rig, late = demo_rig(), image(demo_rig(), 0.05)
     differences = []
     for metres in (0.1, 0, -0.1):
-        camera = replace(rig.cameras["front"], mount=rigid(shift=(metres, 0, 0)) @ rig.cameras["front"].mount)
+        camera = replace(rig.cameras["front"], mount=rigid(translation=(metres, 0, 0)) @ rig.cameras["front"].mount)
         early = image(replace(rig, cameras={"front": camera}), 0)
         differences.append(np.abs(early.pixels.astype(int) - late.pixels).mean())
     assert early.stamp_ns == late.stamp_ns

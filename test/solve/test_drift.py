@@ -9,7 +9,7 @@ from multi_sensor_calib import calibrate
 from multi_sensor_calib.cli.main import main
 from multi_sensor_calib.formats.capture import write_capture
 from multi_sensor_calib.formats.results_file import results_text
-from multi_sensor_calib.model.pose import stepped
+from multi_sensor_calib.model.pose import retract
 from multi_sensor_calib.solve.drift import check
 
 
@@ -31,7 +31,7 @@ def test_an_untouched_rig_is_aligned(result):
     ],
 )
 def test_a_knock_is_drift_with_its_size_and_axis(result, step, words):
-    [found] = check(*street(seed=8)[:2], [replace(result, extrinsic=stepped(result.extrinsic, -np.array(step)))])
+    [found] = check(*street(seed=8)[:2], [replace(result, extrinsic=retract(result.extrinsic, -np.array(step)))])
     assert found.state == "drifted" and words in found.message
     assert np.allclose(found.change.step, step, atol=np.repeat([0.003, 0.04], 3))
 
@@ -52,7 +52,7 @@ def test_results_that_cannot_be_checked_are_unsure_and_say_why(result):
 def test_the_command(result, tmp_path, capsys):
     write_capture(tmp_path / "capture", *street()[:2])
     for turn, status, state in ((0, 0, "aligned"), (0.02, 1, "drifted")):
-        stored = replace(result, extrinsic=stepped(result.extrinsic, turn * np.eye(6)[1]))
+        stored = replace(result, extrinsic=retract(result.extrinsic, turn * np.eye(6)[1]))
         (tmp_path / "results.json").write_text(results_text([stored]))
         assert main(["check", str(tmp_path / "capture"), str(tmp_path / "results.json"), "--json"]) == status
         [record] = json.loads(capsys.readouterr().out)["checks"]

@@ -33,7 +33,7 @@ def test_a_spinning_scanner_is_found_in_any_frame(frame_pose):
 @pytest.mark.parametrize("pattern", ["spinning", "raster"])
 @pytest.mark.parametrize("origin_height", [0.0, -0.2, 0.9])
 def test_a_tilted_scanner_is_found_from_a_frame_on_under_or_above_the_road(pattern, origin_height):
-    tilted, frame_pose = ROOF @ rigid(rotation_from_rpy(0, 0.35, 0)), rigid(shift=(0, 0, origin_height))
+    tilted, frame_pose = ROOF @ rigid(rotation_from_rpy(0, 0.35, 0)), rigid(translation=(0, 0, origin_height))
     truth, rig = inverse(frame_pose) @ tilted, Rig({}, {"top": Lidar(16, mount=frame_pose)})
     frames = simulate(rig, 5, 3, Scenario(lidars={"top": LidarModel(pattern, (truth,))})).frames
     scanner = locate_scanner([frame.scans["top"] for frame in frames])
@@ -43,7 +43,7 @@ def test_a_tilted_scanner_is_found_from_a_frame_on_under_or_above_the_road(patte
 
 
 def test_up_is_up_where_the_origin_lies_under_the_road():
-    scans = [frame.scans["top"] for frame in drive(rigid(shift=(0, 0, -0.2)), pattern="dense").frames]
+    scans = [frame.scans["top"] for frame in drive(rigid(translation=(0, 0, -0.2)), pattern="dense").frames]
     assert locate_scanner(scans).ups[0][2] > 0.99
 
 

@@ -11,7 +11,7 @@ from solve.scenes import SMALL_LENS, street, with_camera
 from multi_sensor_calib import Image, Scan, Settings, Tolerance, calibrate
 from multi_sensor_calib.compute import parallel
 from multi_sensor_calib.formats.recording import open_recording
-from multi_sensor_calib.model.pose import distance, rigid, rotation_from_rpy, stepped, transform
+from multi_sensor_calib.model.pose import distance, retract, rigid, rotation_from_rpy, transform
 from multi_sensor_calib.simulation.rigs import random_case
 
 
@@ -52,7 +52,7 @@ def test_the_clouds_frame_order_and_rubbish_do_not_matter():
 @pytest.mark.parametrize("step", [(0, 0.02, 0, 0.05, 0, 0.1), (0, 0.02, 0, 0, 0, 1.2), (0.3, 2, 0, 3, 0, -4)])
 def test_a_hint_right_or_wrong_gives_the_true_pose(step):
     rig, frames, truth = street()
-    assert_right(calibrate(with_camera(rig, hint=stepped(truth, np.array(step))), frames)[0], truth)
+    assert_right(calibrate(with_camera(rig, hint=retract(truth, np.array(step))), frames)[0], truth)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_an_absurd_focal_length_is_named():
 
 def test_a_hint_does_not_make_a_corridor_pass():
     rig, frames, truth = street(8, scene="corridor")
-    [result] = calibrate(with_camera(rig, hint=stepped(truth, 0.3 * np.eye(6)[5])), frames)
+    [result] = calibrate(with_camera(rig, hint=retract(truth, 0.3 * np.eye(6)[5])), frames)
     assert not result.passed and result.quality.translation_m > 0.15
 
 

@@ -3,7 +3,7 @@ import pytest
 from solve.scenes import SMALL_LENS, street
 
 from multi_sensor_calib import Intrinsics
-from multi_sensor_calib.model.pose import distance, stepped
+from multi_sensor_calib.model.pose import distance, retract
 from multi_sensor_calib.solve.scene.features.canvas import Canvas, image_rays
 from multi_sensor_calib.solve.scene.features.image_edges import COARSE, MIDDLE
 from multi_sensor_calib.solve.scene.features.panorama import EAST, NORTH, SOUTH, WEST, panorama
@@ -58,7 +58,7 @@ def test_a_panorama_finds_the_neighbours_of_a_shuffled_grid():
 
 def test_climbs_from_nearby_end_at_the_true_pose(pairing):
     truth = street()[2]
-    starts = [stepped(truth, step) for step in RANDOM.normal(size=(12, 6)) * [0.003, 0.003, 0.003, 0.03, 0.03, 0.05]]
+    starts = [retract(truth, step) for step in RANDOM.normal(size=(12, 6)) * [0.003, 0.003, 0.003, 0.03, 0.03, 0.05]]
     coarse = pairing.match(COARSE, Timing()).climb(starts)
     peaks = pairing.match(MIDDLE, Timing()).climb([peak.pose for peak in coarse])
     assert (np.median([distance(peak.pose, truth) for peak in peaks], 0) < (0.15, 0.04)).all()
@@ -69,7 +69,7 @@ def test_the_fits_flows_are_the_derivatives_of_the_pixels(pairing):
     fit = Fit(pairing, Candidate(truth, Timing(), 0), MIDDLE)
     view, canvas = fit.view, fit.view.match.canvas
     for step in RANDOM.normal(size=(5, 6)) * 1e-3:
-        pose = stepped(truth, step)
+        pose = retract(truth, step)
         exact = canvas.pixels((view.samples.points - pose[:3, 3]) @ pose[:3, :3]).T
         assert np.abs(fit.pixels(np.r_[step, np.zeros(fit.size - 6)]) - exact).max() < 0.01
     longer = Intrinsics(SMALL_LENS.resolution, SMALL_LENS.matrix * [1.002, 1.002, 1], SMALL_LENS.distortion)

@@ -121,7 +121,7 @@ def test_what_the_sdau_sees_fills_in_the_rig(store):
 
 
 def test_a_rig_that_could_not_be_used_is_not_stored(store):
-    far = {name: rigid(shift=(x, 0, 0)) for name, x in (("east", 9e6), ("west", -9e6))}
+    far = {name: rigid(translation=(x, 0, 0)) for name, x in (("east", 9e6), ("west", -9e6))}
     with pytest.raises(InputError, match="hint"):
         store.configuration.set_rig(Rig({}, {name: Lidar(mount=mount) for name, mount in far.items()}))
     assert list(store.rig().lidars) == list(RIG.lidars)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.pose import adjoint, inverse, step_between, stepped
+from ...model.pose import adjoint, inverse, local_coordinates, retract
 from .match import Placement
 from .surface import Surface
 from .view import View
@@ -65,7 +65,7 @@ def adjust(
         errors = system.likely_errors(errors, weights)
         scaled, covariance, evidence = system.solve(errors, weights)
         unknowns = scaled * prior
-        placement = Placement(stepped(placement.pose, unknowns), start.square * float(np.exp(unknowns[SQUARE])))
+        placement = Placement(retract(placement.pose, unknowns), start.square * float(np.exp(unknowns[SQUARE])))
     if len(measurements) > MIN_POSES:
         covariance = (covariance + system.jackknife(errors, weights)) / 2
     own_share = np.mean(errors[KINDS] / (errors[KINDS] + np.einsum("nii->ni", noise)))
@@ -84,7 +84,7 @@ def _linearised(
     view, surface, square = measurement.view, measurement.surface, placement.square
     T_board_camera, to_metres = inverse(view.metric_pose(square)), np.repeat([1, square], 3)
     stretch = np.log(surface.half_sides / (square * np.array(view.squares) / 2))
-    differences = np.r_[step_between(placement.board_pose(view), surface.pose), stretch]
+    differences = np.r_[local_coordinates(placement.board_pose(view), surface.pose), stretch]
     scanner = inverse(surface.pose)[:3, 3]
     slopes = np.zeros((8, 13))
     slopes[:6, POSE] = adjoint(T_board_camera)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...model.lens import Intrinsics
-from ...model.pose import step_between
+from ...model.pose import local_coordinates
 from ...model.rig import Board
 from ..estimate import Estimate
 from ..geometry import unit
@@ -61,7 +61,7 @@ def conclude(
 def _covariance(plain: Adjustment, faulty: Adjustment) -> np.ndarray:
     """The answer takes the sensors and the board as described. Its bounds allow for the faults that are likely."""
     share = 1 / (1 + np.exp(np.clip(plain.evidence - faulty.evidence, -50, 50)))
-    bias = step_between(plain.placement.pose, faulty.placement.pose)
+    bias = local_coordinates(plain.placement.pose, faulty.placement.pose)
     # Half of a known bias's square puts the 95% bound at about that bias plus one and a half deviations.
     with_faults = faulty.covariance[POSE, POSE] + np.outer(bias, bias) / 2
     return (1 - share) * plain.covariance[POSE, POSE] + share * with_faults

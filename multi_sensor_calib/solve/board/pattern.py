@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ...model.pose import stepped
+from ...model.pose import retract
 from .surface import MIN_POINTS, Surface, fitted, thinned
 from .view import View
 
@@ -41,8 +41,8 @@ def lock_pattern(surface: Surface, view: View, reach: float, spins: np.ndarray) 
     nearness = 1 - 0.02 * np.hypot(shifts[:, None], shifts) / reach
     spin, *shift = np.unravel_index(np.argmax(np.array(scores) * nearness), np.shape(scores))
     correlation = float(scores[spin][shift[0], shift[1]])
-    pose = stepped(surface.pose, np.array([0, 0, spins[spin], 0, 0, 0]))
-    pose = stepped(pose, np.array([0, 0, 0, *(shifts[shift] * surface.half_sides / half), 0]))
+    pose = retract(surface.pose, np.array([0, 0, spins[spin], 0, 0, 0]))
+    pose = retract(pose, np.array([0, 0, 0, *(shifts[shift] * surface.half_sides / half), 0]))
     is_clear = correlation > max(MIN_CORRELATION, MIN_SIGNIFICANCE / np.sqrt(inside.sum()))
     return Lock(replace(surface, pose=pose), correlation, is_clear)
 

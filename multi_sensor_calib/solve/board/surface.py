@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model.pose import inverse, rigid, rotation_from_vector, stepped, transform
+from ...model.pose import inverse, retract, rigid, rotation_from_vector, transform
 from ..geometry import robust_spread, unit
 
 MIN_POINTS = 20
@@ -97,6 +97,6 @@ def fitted(surface: Surface, evidence: Evidence, iterations: int) -> Surface:
         step = -covariance @ (weighted @ residuals + LOOSE_PRIOR @ moved)
         moved += step
         surface = Surface(
-            surface.points, stepped(surface.pose, step), surface.half_sides * np.exp(step[6:]), covariance
+            surface.points, retract(surface.pose, step), surface.half_sides * np.exp(step[6:]), covariance
         )
     return surface

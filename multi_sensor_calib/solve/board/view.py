@@ -11,7 +11,7 @@ import numpy as np
 
 from ...model.data import Image
 from ...model.lens import Intrinsics
-from ...model.pose import rigid, rotation_from_vector, step_between, transform
+from ...model.pose import local_coordinates, rigid, rotation_from_vector, transform
 from ...model.rig import Board
 from ..geometry import unit
 from .charuco import find_charuco
@@ -87,7 +87,7 @@ def find_view(image: Image, intrinsics: Intrinsics, board: Board | None, thoroug
     return View(
         pose=pose,
         covariance=(np.mean(misses**2) / 2 + CORNER_NOISE**2) * np.linalg.inv(_information(pose, grid[used])),
-        focal_step=step_between(pose, _pose_from_rays(grid[used], longer[used])) / FOCAL_PROBE,
+        focal_step=local_coordinates(pose, _pose_from_rays(grid[used], longer[used])) / FOCAL_PROBE,
         squares=(lattice.counts[0] + 1, lattice.counts[1] + 1),
         colour=float(np.sign(np.median(edge_contrasts(grey, lattice)))),
         grid=grid[used],

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.pose import inverse, stepped, transform
+from ...model.pose import inverse, retract, transform
 from ...model.stamps import seconds_between
 from ..motion.sweep import point_velocities, travelled
 from .cloud import Anchors, Cloud
@@ -27,7 +27,7 @@ class Fit:
     offset_s: float = 0.0  # add to the child's stamps to get the parent's clock
 
     def stepped(self, step: np.ndarray) -> "Fit":
-        return Fit(stepped(self.pose, step), self.offset_s + float(step[6]))
+        return Fit(retract(self.pose, step), self.offset_s + float(step[6]))
 
 
 @dataclass(frozen=True, eq=False)

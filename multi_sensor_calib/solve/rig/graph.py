@@ -7,7 +7,7 @@ import numpy as np
 
 from ...model.bounds import NORMAL_95, radius_95
 from ...model.keys import SensorKey
-from ...model.pose import adjoint, inverse, poses_from, step_between, stepped
+from ...model.pose import adjoint, inverse, local_coordinates, poses_from, retract
 from ...model.relate import Relation
 
 # Edges of one camera share its lens's errors, its clock's and its images': each further one adds little.
@@ -41,7 +41,7 @@ def solve_tree(root: SensorKey, edges: Sequence[Edge]) -> Tree:
         chosen, *others = ([edge for edge in used if edge is not suspect] for suspect in suspects)
         kept = _adjusted(root, chosen)
         doubts += [
-            (sensor, step_between(kept[sensor].pose, relation.pose))
+            (sensor, local_coordinates(kept[sensor].pose, relation.pose))
             for other in others
             for sensor, relation in _adjusted(root, other).items()
         ]
@@ -87,7 +87,7 @@ def _adjusted(root: SensorKey, edges: Sequence[Edge]) -> dict[SensorKey, Relatio
         gain = np.linalg.solve(np.hstack(weighted) @ np.vstack(slopes), np.hstack(weighted))
         steps = (gain @ np.concatenate([_misfit(edge, poses) for edge in edges])).reshape(-1, 6)
         poses |= {
-            sensor: Relation(stepped(poses[sensor].pose, step), None)
+            sensor: Relation(retract(poses[sensor].pose, step), None)
             for sensor, step in zip(sensors, steps, strict=True)
         }
     covariance = (gain @ _joint_covariance(edges) @ gain.T).reshape(len(sensors), 6, -1, 6)
@@ -100,7 +100,7 @@ def _chained(root: SensorKey, edges: Sequence[Edge]) -> dict[SensorKey, Relation
 
 
 def _misfit(edge: Edge, poses: dict[SensorKey, Relation]) -> np.ndarray:
-    return step_between(inverse(poses[edge.parent].pose) @ poses[edge.child].pose, edge.pose)
+    return local_coordinates(inverse(poses[edge.parent].pose) @ poses[edge.child].pose, edge.pose)
 
 
 def _slopes(edges: Sequence[Edge], poses: dict[SensorKey, Relation]) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...model.bounds import NORMAL_95
 from ...model.lens import Intrinsics
-from ...model.pose import distance, stepped
+from ...model.pose import distance, retract
 from ...model.result import Profile
 from ...model.rig import Settings
 from ..estimate import Estimate
@@ -121,7 +121,7 @@ def _profiles(pairing: Pairing, candidate: Candidate) -> tuple[Profile, ...]:
         for offset in some
     ]
     match = pairing.match(COARSE, candidate.timing).near(candidate.pose, PROFILE_MARGIN).thinned(PROFILE_EDGES)
-    scores = np.array([peak.score for peak in match.climb([stepped(candidate.pose, step) for step in steps], 0)])
+    scores = np.array([peak.score for peak in match.climb([retract(candidate.pose, step) for step in steps], 0)])
     shares = (scores / max(scores.max(), 1e-9)).reshape(6, -1).round(3)
     return tuple(
         Profile(tuple(some.round(3).tolist()), tuple(row.tolist())) for some, row in zip(offsets, shares, strict=True)

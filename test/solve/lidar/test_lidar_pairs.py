@@ -5,7 +5,7 @@ import pytest
 from held_frames import assert_right, held, with_points
 
 from multi_sensor_calib import Lidar, Rig, calibrate
-from multi_sensor_calib.model.pose import distance, inverse, rigid, rotation_from_xyzw, stepped
+from multi_sensor_calib.model.pose import distance, inverse, retract, rigid, rotation_from_xyzw
 from multi_sensor_calib.simulation import LidarModel, Scenario, simulate
 from multi_sensor_calib.simulation.demo_rig import body_mount
 from multi_sensor_calib.solve.lidar import remeasure
@@ -45,7 +45,7 @@ def test_a_wrong_hint_does_no_harm(still):
 @pytest.mark.parametrize("degrees", [1, 60])
 def test_a_pair_is_measured_again_from_an_old_pose(still, degrees):
     rig, frames, truth = still
-    estimate = remeasure(rig, "a", "b", frames[:1], stepped(truth, np.r_[0, np.radians(degrees), 0, 0.1, 0, 0]))
+    estimate = remeasure(rig, "a", "b", frames[:1], retract(truth, np.r_[0, np.radians(degrees), 0, 0.1, 0, 0]))
     assert not estimate.objection
     assert np.less(distance(estimate.pose, truth), (0.1, 0.02)).all()
 

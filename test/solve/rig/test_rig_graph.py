@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from multi_sensor_calib.model.keys import camera_key, lidar_key
-from multi_sensor_calib.model.pose import distance, inverse, rigid, rotation_from_xyzw, step_between, stepped
+from multi_sensor_calib.model.pose import distance, inverse, local_coordinates, retract, rigid, rotation_from_xyzw
 from multi_sensor_calib.solve.rig.graph import Edge, solve_tree
 
 ROOT, LEFT, RIGHT, FRONT = *map(lidar_key, ("top", "left", "right")), camera_key("top")
@@ -17,7 +17,7 @@ def measured(seed, pairs, knocked=None):
     for parent, child in pairs:
         deviations = np.repeat([0.001, 0.01], 3) * rng.uniform(0.7, 1.4, 6) * (1 if child == FRONT else 0.3)
         error = rng.normal(size=6) * deviations + [0, 0, 0, 0.5 * ((parent, child) == knocked), 0, 0]
-        edges.append(Edge(parent, child, stepped(inverse(truth[parent]) @ truth[child], error), np.diag(deviations**2)))
+        edges.append(Edge(parent, child, retract(inverse(truth[parent]) @ truth[child], error), np.diag(deviations**2)))
     return truth, edges
 
 
@@ -39,7 +39,7 @@ def test_loops_bring_poses_nearer_the_truth_and_the_covariance_is_right():
     for seed in range(60):
         truth, edges = measured(seed, LOOP)
         relation = solve_tree(ROOT, edges).relations[LEFT]
-        error = step_between(truth[LEFT], relation.pose)
+        error = local_coordinates(truth[LEFT], relation.pose)
         joint.append(np.linalg.norm(error[3:]))
         direct.append(distance(edges[0].pose, truth[LEFT])[1])
         surprises.append(error @ np.linalg.solve(relation.covariance, error))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....model.bounds import NORMAL_95
-from ....model.pose import stepped
+from ....model.pose import retract
 from ..features.image_edges import FINE, MIDDLE
 from ..score.pairing import Candidate, Pairing
 from ..score.view import View
@@ -60,9 +60,9 @@ def refine(pairing: Pairing, finding: Finding, hint: np.ndarray | None, sync_tol
     covariance[3:, 3:] += _timing_slack(pairing, guess, final, stamps_s)
     covariance += np.diag(np.repeat(SENSOR_ERRORS[peaks.level], 3) ** 2)
     covariance = reaching(covariance, [*guess.alternatives, other_lens])
-    widened = reaching(covariance, peaks.alternatives(stepped(peaks.best.pose, centre)))
+    widened = reaching(covariance, peaks.alternatives(retract(peaks.best.pose, centre)))
     return Refined(
-        replace(final, pose=stepped(final.pose, centre)),
+        replace(final, pose=retract(final.pose, centre)),
         widened,
         fit.view,
         lens=doubted[LENS],
@@ -139,4 +139,4 @@ def _settled(
     fit = Fit(pairing, start, level)
     local = fit.solve(belief.covariance(pairing.frame_count), fit.local(at))
     timing = replace(start.timing, offset=start.timing.offset + local.at[OFFSET])
-    return Candidate(stepped(start.pose, local.at[POSE]), timing, start.score), local, fit
+    return Candidate(retract(start.pose, local.at[POSE]), timing, start.score), local, fit

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....model.pose import stepped
+from ....model.pose import retract
 from ..features.image_edges import MIDDLE
 from ..score.pairing import Candidate, Pairing
 from .alternatives import Alternative
@@ -39,4 +39,4 @@ def guess_motion(pairing: Pairing, start: Candidate, belief: Belief) -> Guess:
     odds, best = np.exp(logs - np.logaddexp.reduce(logs)), int(logs.argmax())
     at = fits[best].at
     others = [Alternative.of((local.at - at)[POSE], chance) for local, chance in zip(fits, odds, strict=True)]
-    return Guess(beliefs[best], replace(start, pose=stepped(start.pose, at[POSE])), at[SHARED:].reshape(-1, 2), others)
+    return Guess(beliefs[best], replace(start, pose=retract(start.pose, at[POSE])), at[SHARED:].reshape(-1, 2), others)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....model.pose import distance, step_between
+from ....model.pose import distance, local_coordinates
 from ..features.image_edges import FINE, MIDDLE
 from ..score.match import Peak, distinct
 from ..score.pairing import Candidate, Pairing
@@ -42,7 +42,7 @@ class Contest:
         is_low = [is_sure and one.timing == self.best.timing and one.score < TIED * self.best.score for one in peaks]
         logs = -(np.r_[0, self.trails] ** 2) / 2 - [oddness(pairing.motion.scanner, pose, hint) for pose in poses]
         weights = np.exp(logs - logs.max()) * (np.r_[0, self.trails] < RULED_OUT + 1) * np.logical_not(is_low)
-        return np.average([step_between(self.best.pose, pose) for pose in poses], 0, weights + 1e-12)
+        return np.average([local_coordinates(self.best.pose, pose) for pose in poses], 0, weights + 1e-12)
 
     def alternatives(self, pose: np.ndarray) -> list[Alternative]:
         """All the peaks, seen from this pose."""
@@ -52,7 +52,7 @@ class Contest:
             if rival.timing == self.best.timing and distance(rival.pose, self.best.pose)[1] > FAR_M:
                 weights[n] = max(weights[n], float(np.interp(rival.score / self.best.score, AS_HIGH, (0, 1))))
         peaks = zip((self.best, *self.rivals), weights, strict=True)
-        return [Alternative(step_between(pose, peak.pose), weight) for peak, weight in peaks]
+        return [Alternative(local_coordinates(pose, peak.pose), weight) for peak, weight in peaks]
 
 
 def contest(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....model.pose import frame_about, step_between, stepped
+from ....model.pose import frame_about, local_coordinates, retract
 from ..features.image_edges import COARSE, MIDDLE, SEARCH
 from ..score.match import Peak, distinct
 from ..score.pairing import Pairing
@@ -56,7 +56,7 @@ def relocate(pairing: Pairing, timing: Timing, pose: np.ndarray) -> list[Peak]:
     starts = np.tile(pose, (len(places), 1, 1))
     starts[:, :3, 3] = places
     peaks = distinct(match.thinned(PLACES_EDGES).climb(starts, 8), PLACES_FINALISTS, 0.5, 0.2)
-    steps = np.array([step_between(pose, peak.pose) for peak in peaks])
+    steps = np.array([local_coordinates(pose, peak.pose) for peak in peaks])
     return _climbed(pairing, timing, pose, steps, depth, (COARSE, MIDDLE))
 
 
@@ -86,7 +86,7 @@ def _pivoting(shifts: np.ndarray, depth: float) -> np.ndarray:
 def _climbed(
     pairing: Pairing, timing: Timing, pose: np.ndarray, steps: np.ndarray, depth: float, levels: tuple[int, ...]
 ) -> list[Peak]:
-    peaks = [Peak(stepped(pose, step), 0) for step in steps]
+    peaks = [Peak(retract(pose, step), 0) for step in steps]
     for level in levels:
         match = pairing.match(level, timing)
         is_large = len(match.samples.frames) > MOST_EDGES

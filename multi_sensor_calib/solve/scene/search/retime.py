@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ....model.pose import stepped
+from ....model.pose import retract
 from ...motion.sweep import travelled
 from ..features.image_edges import COARSE, MIDDLE
 from ..score.pairing import Candidate, Pairing
@@ -78,7 +78,7 @@ def _other_sweeps(pairing: Pairing, start: Candidate) -> list[Candidate]:
     for reading in motion.readings(start.pose):
         if reading.reading != start.timing.reading:
             in_place = replace(reading, offset=start.timing.offset + middle(reading) - middle(start.timing))
-            stretches = [replace(start, pose=stepped(start.pose, step), timing=in_place) for step in STRETCHES]
+            stretches = [replace(start, pose=retract(start.pose, step), timing=in_place) for step in STRETCHES]
             others.append(_best([_climbed(pairing, one, in_place, (COARSE, MIDDLE)) for one in stretches]))
     return others
 
