@@ -18,6 +18,27 @@ class Profile:
 
 
 @dataclass(frozen=True, eq=False)
+class FrameResidual:
+    """The typical distance between what the two sensors show in one frame, at the estimated pose."""
+
+    frame: str
+    residual: float
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """How a result was reached. A value that the method does not have, or did not get to, is empty or None."""
+
+    stage: str = ""  # the search stage that found the pose
+    significance: float | None = None  # the score, in standard deviations of the scores of wrong poses
+    peak_ratio: float | None = None  # the score over that of the best competing pose
+    timing: str = ""  # the de-skew hypothesis that was used
+    residual_unit: str = ""  # "px" for a camera, "m" for a LiDAR
+    residuals: tuple[FrameResidual, ...] = ()
+    options: tuple[str, ...] = ()  # the solver options that differ from their defaults, as "name=value"
+
+
+@dataclass(frozen=True, eq=False)
 class Quality:
     """How far a result can be trusted."""
 
@@ -34,6 +55,7 @@ class Quality:
     time_offset_bound_s: float | None = None
     frames_used: tuple[str, ...] = ()
     profiles: tuple[Profile, ...] = ()  # none, or one for each of a step's six axes
+    diagnostics: Diagnostics | None = None  # None in a result that was stored without them
 
 
 @dataclass(frozen=True, eq=False)
