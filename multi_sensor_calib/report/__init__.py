@@ -1,1 +1,1 @@
-"""Pictures of a calibration, and the page that presents them."""
+"""Draws pictures of a calibration, and writes the HTML page that presents them."""

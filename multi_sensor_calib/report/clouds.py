@@ -1,11 +1,10 @@
-"""A frame's scans as they are drawn: corrected for motion, and in one LiDAR's frame."""
+"""Prepares a frame's scans for drawing: de-skewed, and merged in the root LiDAR's frame."""
 
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from ..model.data import Image, Scan
-from ..model.keys import LIDAR_LIDAR
 from ..model.pose import transform
 from ..model.result import Result
 from ..solve.motion import points_at
@@ -13,33 +12,42 @@ from ..solve.scanner import locate_scanner
 
 
 def lidar_poses(root: str, results: Iterable[Result]) -> dict[str, np.ndarray]:
-    """T_root_lidar of the root and of each LiDAR that passed against it."""
-    children = (result for result in results if (result.type, result.parent_id) == (LIDAR_LIDAR, root))
-    return {root: np.eye(4)} | {child.child_id: child.extrinsic for child in children if child.extrinsic is not None}
+    """Return T_root_lidar, by id, of the root and of each LiDAR that passed against it."""
+    poses = {root: np.eye(4)}
+    for result in results:
+        if result.pair.child.is_lidar and result.parent_id == root and result.extrinsic is not None:
+            poses[result.child_id] = result.extrinsic
+    return poses
 
 
 def exposure_ns(image: Image, result: Result) -> int | None:
-    """When the image was taken, on the LiDAR's clock."""
-    return None if image.stamp_ns is None else image.stamp_ns + round(1e9 * (result.quality.time_offset_s or 0))
+    """Return the time at which the image was taken, on the LiDAR's clock."""
+    if image.stamp_ns is None:
+        return None
+    return image.stamp_ns + round(1e9 * (result.quality.time_offset_s or 0))
 
 
-def merged(scans: Mapping[str, Scan], poses: Mapping[str, np.ndarray], stamp_ns: int | None) -> np.ndarray:
-    """The returns (N, 4) of those scans that have a pose, as they stood at that time."""
+def merge_scans(scans: Mapping[str, Scan], poses: Mapping[str, np.ndarray], stamp_ns: int | None) -> np.ndarray:
+    """Return the points (N, 4) of the scans that have a pose, de-skewed to that time and transformed by their poses."""
     parts = [np.zeros((0, 4), np.float32)]
-    for name in (name for name in poses if name in scans):
-        points = Scan(points_at(scans[name], stamp_ns))
-        returns = points.points[points.returned]
-        returns[:, :3] = transform(poses[name], returns[:, :3])
-        parts.append(returns)
+    for name, pose in poses.items():
+        if name not in scans:
+            continue
+        deskewed = Scan(points_at(scans[name], stamp_ns))
+        points = deskewed.points[deskewed.returned]
+        points[:, :3] = transform(pose, points[:, :3])
+        parts.append(points)
     return np.concatenate(parts)
 
 
-def levelling(points: np.ndarray, mount: np.ndarray | None) -> np.ndarray:
-    """The rotation that turns a LiDAR's frame upright: its mount's, or else by what its points (N, 4) show."""
+def level_rotation(points: np.ndarray, mount: np.ndarray | None) -> np.ndarray:
+    """Return R_level_lidar, where the level frame has z up: from the mount, or else from the points (N, 4)."""
     if mount is not None:
         return mount[:3, :3]
     scanner = locate_scanner([Scan(points)])
-    up = np.eye(3)[2] if scanner is None else scanner.ups[0]
-    ahead = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
-    left = np.cross(up, ahead) / np.linalg.norm(np.cross(up, ahead))
+    x_axis, y_axis, z_axis = np.eye(3)
+    up = z_axis if scanner is None else scanner.ups[0]
+    ahead = x_axis if abs(up[0]) < 0.9 else y_axis
+    left = np.cross(up, ahead)
+    left /= np.linalg.norm(left)
     return np.array([np.cross(left, up), left, up])

@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a calibration."""
+"""Writes the report: one self-contained HTML page about a calibration."""
 
 import platform
 from collections.abc import Mapping, Sequence
@@ -13,13 +13,13 @@ from .. import __version__
 from ..compute.parallel import parallel_map
 from ..formats.rig_file import rig_text
 from ..model.data import Frame
-from ..model.keys import CAMERA_LIDAR
 from ..model.pose import distance, quaternion_xyzw, rpy
 from ..model.result import Result
 from ..model.rig import Rig
 from ..model.stamps import date_text
 from . import charts, pictures
-from .clouds import levelling, lidar_poses
+from .clouds import level_rotation, lidar_poses
+from .plan import rig_plan
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -37,16 +37,20 @@ def write_report(
     results: Sequence[Result],
     inputs: Mapping[str, str] | None = None,
 ) -> None:
-    """`rig` is as it was given to the calibration: its hints are the earlier poses. `inputs` are shown by label."""
+    """Write the report of these results.
+
+    `rig` is as it was given to the calibration, so that its hints are the earlier poses. `inputs` are texts by label,
+    such as the command line, which the page lists as what is needed to repeat the run.
+    """
     poses = lidar_poses(rig.root, results)
-    ordered = sorted(results, key=lambda result: result.passed)  # failures need reading first
+    failures_first = sorted(results, key=lambda result: result.passed)
     scan = next(frame.scans[rig.root] for frame in frames if rig.root in frame.scans)
+    R_level_root = level_rotation(scan.points[scan.returned], rig.lidars[rig.root].mount)
     page = _TEMPLATES.get_template("page.html").render(
         rig=rig,
-        sensors=parallel_map(lambda result: _sensor(rig, frames, result, poses), ordered),
+        sensors=parallel_map(lambda result: _sensor_section(rig, frames, result, poses), failures_first),
         failures=sum(not result.passed for result in results),
-        plan=charts.plan(rig.root, results, levelling(scan.points[scan.returned], rig.lidars[rig.root].mount)),
-        plan_size=charts.PLAN_SIZE,
+        plan=rig_plan(rig.root, results, R_level_root),
         curve_size=charts.CURVE_SIZE,
         date=date_text(max((result.stamp_ns for result in results), default=0)),
         frame_count=len(frames),
@@ -58,17 +62,20 @@ def write_report(
     Path(path).write_text(page, encoding="utf-8", errors="replace")
 
 
-def _sensor(rig: Rig, frames: Sequence[Frame], result: Result, poses: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    is_camera, pose = result.type == CAMERA_LIDAR, result.extrinsic
+def _sensor_section(
+    rig: Rig, frames: Sequence[Frame], result: Result, poses: Mapping[str, np.ndarray]
+) -> dict[str, Any]:
+    """Return the values that the template sensor.html shows for one result."""
+    pose = result.extrinsic
     earlier = rig.hint(result.parent_id, result.pair.child)
     return {
         "result": result,
         "quality": result.quality,
-        "is_camera": is_camera,
-        "views": pictures.views(rig, frames, result, earlier, poses),
+        "key": result.pair.child,
+        "views": pictures.frame_pictures(rig, frames, result, earlier, poses),
         "thumbnails": pictures.thumbnails(frames, result),
-        "frames": [frame.name for frame in pictures.frames_with(frames, result)],
-        "axes": charts.axes(result, rig.settings.tolerance),
+        "frames": [frame.name for frame in pictures.frames_with_child(frames, result)],
+        "axes": charts.axis_charts(result, rig.settings.tolerance),
         "change": None if earlier is None or pose is None else distance(earlier, pose),
         "quaternion": None if pose is None else quaternion_xyzw(pose),
         "angles": None if pose is None else np.degrees(rpy(pose)),

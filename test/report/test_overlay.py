@@ -2,8 +2,8 @@ import numpy as np
 
 from multi_sensor_calib.model.lens import Intrinsics
 from multi_sensor_calib.model.pose import T_BODY_OPTICAL, rigid, rotation_from_rpy
-from multi_sensor_calib.report.charts import border_rays
-from multi_sensor_calib.report.clouds import levelling
+from multi_sensor_calib.report.clouds import level_rotation
+from multi_sensor_calib.report.frustum import border_rays
 from multi_sensor_calib.report.overlay import overlay, point_colours
 from multi_sensor_calib.simulation import simulate
 
@@ -31,11 +31,11 @@ def test_a_hidden_point_does_not_take_the_colour_of_what_hides_it():
     assert (indices.tolist(), colours.tolist()) == ([1], [[1, 2, 3]])
 
 
-def test_a_turned_cloud_is_set_upright():
+def test_a_rotated_cloud_is_set_upright():
     points = simulate().frames[0].scans["top"].points
     for roll in (0, 1.6, 3.14):
-        turn = rotation_from_rpy(roll, 0.2, 1)
-        assert (levelling(points @ rigid(turn).T, None) @ turn)[2, 2] > 0.95
+        rotation = rotation_from_rpy(roll, 0.2, 1)
+        assert (level_rotation(points @ rigid(rotation).T, None) @ rotation)[2, 2] > 0.95
 
 
 def test_a_circular_fisheye_has_an_outline():

@@ -1,7 +1,9 @@
 """The page, in a real browser."""
 
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import combinations, product
 
 import cv2
 import numpy as np
@@ -10,12 +12,19 @@ import pytest
 from multi_sensor_calib import __version__
 from multi_sensor_calib.model.result import Profile, Quality
 from multi_sensor_calib.model.rig import Lidar
-from multi_sensor_calib.report.charts import PLAN_SIZE
 from multi_sensor_calib.report.page import write_report
 from multi_sensor_calib.simulation import demo_rig, simulate
 from multi_sensor_calib.simulation.demo_rig import body_mount, camera_mount
 
 MARKUP = '<img src=x onerror="document.title=1"> & 前视'
+# Whichever fonts this machine has, these make their letters from half as wide as usual to twice as wide.
+FONT_STYLES = {
+    "as installed": "",
+    "small": "font-size-adjust: ch-width 0.3",
+    "large": "font-size-adjust: ch-width 0.9",
+    "proportional": "font-family: serif !important",
+    "expanded": "letter-spacing: 0.6em",
+}
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
@@ -48,23 +57,63 @@ def write_mixed_report(path):
     write_report(path, rig, simulation.frames, results, {"Command": f"calibrate {MARKUP}"})
 
 
+def write_crowded_report(path):
+    """Write the report of many cameras close together, whose names are as long, wide and narrow as an id can be."""
+    rig = demo_rig()
+    names = ["W" * 128, "i" * 128, "前" * 42, "two  spaces ", *(f"camera_front_left_wide_{n}" for n in range(12))]
+    mounts = [camera_mount((-0.1 * n, 0.3 * (n % 3 - 1), 1.6), (0, 0, 25 * n)) for n in range(len(names))]
+    cameras = {name: replace(rig.cameras["front"], mount=mount) for name, mount in zip(names, mounts, strict=True)}
+    rig = replace(rig, cameras=cameras)
+    simulation = simulate(rig, 0, 1)
+    write_report(path, rig, [replace(simulation.frames[0], images={})], simulation.true_results())
+
+
 @pytest.fixture(scope="module")
-def page(tmp_path_factory):
+def browser():
     api = pytest.importorskip("playwright.sync_api")
     if not CHROMIUM:
         pytest.skip("needs Chromium")
-    path = tmp_path_factory.mktemp("report") / "report.html"
-    write_mixed_report(path)
     with api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page, troubles = browser.new_context(offline=True).new_page(), []
-        page.on("pageerror", troubles.append)
-        page.on("console", troubles.append)
-        page.on("request", lambda request: request.url.startswith(("data:", path.as_uri())) or troubles.append(request))
-        page.goto(path.as_uri())
-        yield page
+        yield browser
         browser.close()
-    assert not troubles
+
+
+@contextmanager
+def opened(browser, write, path):
+    """Write a report and open it. It must log nothing, raise nothing and load nothing from outside."""
+    write(path)
+    page = browser.new_context(offline=True).new_page()
+    messages, urls = [], []
+    page.on("pageerror", messages.append)
+    page.on("console", messages.append)
+    page.on("request", lambda request: urls.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    assert not messages
+    assert all(url.startswith(("data:", path.as_uri())) for url in urls)
+
+
+@pytest.fixture(scope="module")
+def page(browser, tmp_path_factory):
+    with opened(browser, write_mixed_report, tmp_path_factory.mktemp("mixed") / "report.html") as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def crowded_page(browser, tmp_path_factory):
+    with opened(browser, write_crowded_report, tmp_path_factory.mktemp("crowded") / "report.html") as page:
+        yield page
+
+
+@pytest.fixture(params=product(("page", "crowded_page"), FONT_STYLES), ids=", ".join)
+def restyled_page(request):
+    """Give each of the pages in each of the font styles."""
+    page_name, font = request.param
+    page = request.getfixturevalue(page_name)
+    style = page.add_style_tag(content=f"* {{ {FONT_STYLES[font]} }}")
+    yield page
+    style.evaluate("style => style.remove()")
 
 
 def card(page, name):
@@ -84,20 +133,38 @@ def test_the_verdict_comes_first_and_failures_before_passes(page):
 def test_names_stay_text(page):
     assert page.title() == "Failed: calibration of </title><script>document.title=1</script>"
     assert page.locator("img[src=x]").count() == 0
-    assert MARKUP in page.locator(".plan text").all_text_contents()
+    assert MARKUP in page.locator(".plan .label").all_text_contents()
     assert f"calibrate {MARKUP}" in page.inner_text("#repeat")
 
 
-def test_every_picture_loads_offline_and_the_page_fits_a_phone(page):
+def test_every_picture_loads_offline(page):
     assert page.evaluate("document.images.length > 20 && [...document.images].every(image => image.naturalWidth > 0)")
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
-    page.set_viewport_size({"width": 1280, "height": 900})
 
 
-def test_the_plan_cuts_off_no_name(page):
-    boxes = page.locator(".plan text").evaluate_all("all => all.map(one => [one.getBBox().x, one.getBBox().width])")
-    assert all(0 <= left <= PLAN_SIZE[0] - width for left, width in boxes)
+def test_the_page_fits_a_phone_and_a_laptop(restyled_page):
+    for width in (390, 1280):
+        restyled_page.set_viewport_size({"width": width, "height": 900})
+        assert restyled_page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def text_boxes(page, selector):
+    """Return the left, top, right and bottom of each text as the browser draws it, in the plan's own units."""
+    script = "all => all.map(one => one.getBBox()).map(box => [box.x, box.y, box.x + box.width, box.y + box.height])"
+    return np.array(page.locator(selector).evaluate_all(script))
+
+
+def test_the_plan_cuts_off_no_name(restyled_page):
+    size = [float(side) for side in restyled_page.locator(".plan").get_attribute("viewBox").split()[2:]]
+    boxes = text_boxes(restyled_page, ".plan text")
+    assert (boxes[:, :2] >= 0).all()
+    assert (boxes[:, 2:] <= size).all()
+
+
+def test_no_name_on_the_plan_runs_into_another(restyled_page):
+    for a, b in combinations(text_boxes(restyled_page, ".plan .label text"), 2):
+        side_by_side = a[2] <= b[0] or b[2] <= a[0]
+        middles_apart = abs(a[1] + a[3] - b[1] - b[3]) / 2
+        assert side_by_side or middles_apart > 12
 
 
 def test_a_pass_shows_its_pose_and_evidence(page):

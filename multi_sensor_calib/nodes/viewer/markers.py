@@ -9,7 +9,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ...model.pose import transform
 from ...model.result import Result
-from ...report.charts import border_rays
+from ...report.frustum import border_rays
 from ..monitor.health import DRIFTED, EXPIRED, EXPIRING, FINE, NO_DATA
 
 UNCHECKED = "in force"  # no monitor runs

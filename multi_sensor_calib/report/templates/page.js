@@ -1,3 +1,4 @@
+// Zooming, panning, the frame tabs and the before-and-after slider of each sensor's pictures.
 const MAX_ZOOM = 16;
 
 for (const viewer of document.querySelectorAll(".viewer")) {
@@ -21,27 +22,27 @@ for (const viewer of document.querySelectorAll(".viewer")) {
   };
 
   for (const stage of viewer.querySelectorAll(".stage")) {
-    const shares = (event) => {
+    const pointerPosition = (event) => {
       const box = stage.getBoundingClientRect();
       return [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height];
     };
-    let held = null;
-    stage.ondblclick = (event) => zoomAt(zoom < MAX_ZOOM ? 2 : 0, ...shares(event));
+    let dragFrom = null;
+    stage.ondblclick = (event) => zoomAt(zoom < MAX_ZOOM ? 2 : 0, ...pointerPosition(event));
     stage.onwheel = (event) => {
       if (!event.ctrlKey) return;
       event.preventDefault();
-      zoomAt(Math.exp(-event.deltaY / 300), ...shares(event));
+      zoomAt(Math.exp(-event.deltaY / 300), ...pointerPosition(event));
     };
     stage.onpointerdown = (event) => {
       stage.setPointerCapture(event.pointerId);
-      held = shares(event);
+      dragFrom = pointerPosition(event);
     };
     stage.onpointermove = (event) => {
       if (!stage.hasPointerCapture(event.pointerId)) return;
-      const now = shares(event);
-      left += now[0] - held[0];
-      top += now[1] - held[1];
-      held = now;
+      const now = pointerPosition(event);
+      left += now[0] - dragFrom[0];
+      top += now[1] - dragFrom[1];
+      dragFrom = now;
       show();
     };
   }
