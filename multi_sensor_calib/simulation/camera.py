@@ -1,5 +1,6 @@
-"""Images of a world, through any lens."""
+"""Renders images of a world, through any lens."""
 
+import math
 from functools import cache
 
 import cv2
@@ -7,88 +8,115 @@ import numpy as np
 
 from ..compute.compiled import f32
 from ..model.lens import Intrinsics
-from .light import Light
-from .raycast import BUNDLE, TILE, tiled, untiled
+from .raycast import PACKET, TILE, tiled, untiled
 from .scenario import CameraModel
+from .shading import LABEL, Shader
 
-CHUNK = 128 * BUNDLE  # rays whose working arrays stay in the processor's cache
+CHUNK = 128 * PACKET  # rays whose working arrays stay in the processor's cache
 GRID_STEP = 4  # pixels between exact rays; those between are interpolated, to within 0.02 of a pixel
 NOISE_LENGTH = 1 << 20
 BONNET_COLOUR = (38, 44, 58)
 
 
-class Imager:
-    """One camera's rays, kept from image to image. Pixels on an edge are averaged over `samples` rays."""
+class CameraRenderer:
+    """Keeps one camera's rays from image to image. Pixels on an edge are averaged over `samples` rays."""
 
     def __init__(self, lens: Intrinsics, model: CameraModel, samples: int = 5) -> None:
         self._model = model
         self._width, self._height = lens.resolution
-        self._padded = tuple(-(-side // TILE) * TILE for side in lens.resolution)
+        padded_size = [math.ceil(side / TILE) * TILE for side in lens.resolution]
+        self._padded_width = padded_size[0]
         # The grid reaches a node beyond the image all round, on the positions that cv2.resize assumes.
-        u, v = ((np.arange(-1, side // GRID_STEP + 1) + 0.5) * GRID_STEP - 0.5 for side in self._padded)
-        nodes = lens.unproject(np.stack(np.meshgrid(u, v), -1)).astype(f32)
-        blind = np.isnan(nodes).any(-1)
-        nodes[blind] = 0, 0, 1
-        rays = np.stack([tiled(self._enlarged(nodes[..., k])) for k in range(3)])
+        u, v = np.meshgrid(*((np.arange(-1, side // GRID_STEP + 1) + 0.5) * GRID_STEP - 0.5 for side in padded_size))
+        grid_rays = lens.unproject(np.stack([u, v], -1)).astype(f32)
+        outside_lens = np.isnan(grid_rays).any(-1)
+        grid_rays[outside_lens] = 0, 0, 1
+        rays = np.stack([tiled(_upsample(grid_rays[..., k])) for k in range(3)])
         self._rays = rays / np.sqrt((rays * rays).sum(0))
-        corner = np.hypot(*np.meshgrid(u - self._width / 2, v - self._height / 2)) / np.hypot(*lens.resolution) * 2
-        lit = cv2.erode((~blind).astype(f32), np.ones((3, 3))) * np.clip(1 - model.vignette * corner**2, 0, 1)
-        gain = (255 * self._enlarged(lit.astype(f32))[: self._height, : self._width]).round().astype(np.uint8)
-        self._gain = cv2.cvtColor(gain, cv2.COLOR_GRAY2RGB)
-        # A lattice in which each row and column of sub-pixels holds one sample, symmetric about the pixel's centre.
-        steps = np.delete(np.arange(samples) - samples // 2, samples // 2)
-        stride = round(np.sqrt(samples))
-        self._offsets = (np.stack([steps, (steps * stride + samples // 2) % samples - samples // 2]) / samples).T
+        self._gain = self._vignette(u, v, outside_lens)
+        self._subpixel_offsets = _subpixel_offsets(samples)
 
     def render(
-        self, light: Light, T_world_camera: np.ndarray, time: float, exposure: float, rng: np.random.Generator
+        self, shader: Shader, T_world_camera: np.ndarray, time: float, exposure: float, rng: np.random.Generator
     ) -> np.ndarray:
+        """Return the RGB image. `time` is in seconds after the frame's stamp, and places the traffic."""
         origin = np.array([*T_world_camera[:3, 3], time], f32)[:, None]
         rotation = T_world_camera[:3, :3].astype(f32)
 
-        def look(rays: np.ndarray) -> np.ndarray:
+        def shade(rays: np.ndarray) -> np.ndarray:
             chunks = (rays[:, start : start + CHUNK] for start in range(0, rays.shape[1], CHUNK))
-            return np.concatenate([light.colours(origin, rotation @ chunk, exposure) for chunk in chunks])
+            return np.concatenate([shader.colours(origin, rotation @ chunk, exposure) for chunk in chunks])
 
-        colours = look(self._rays)
-        edges = np.flatnonzero(tiled(_edges(untiled(colours[:, 3], self._padded[0]))))
+        colours = shade(self._rays)
+        labels = untiled(colours[:, LABEL], self._padded_width)
+        edges = np.flatnonzero(tiled(_label_edges(labels)))
         if len(edges):
-            extra = look(self._subpixel_rays(edges)).reshape(len(edges), -1, 4)
-            total = sum((extra[:, k] for k in range(extra.shape[1])), colours[edges].astype(np.uint16))
-            colours[edges] = (total + extra.shape[1] // 2) // (extra.shape[1] + 1)
-        packed = untiled(colours.view(np.uint32), self._padded[0])[..., None].view(np.uint8)
-        return self._develop(cv2.cvtColor(packed[: self._height, : self._width], cv2.COLOR_RGBA2RGB), exposure, rng)
+            extra_count = len(self._subpixel_offsets)
+            extra = shade(self._subpixel_rays(edges)).reshape(len(edges), extra_count, 4)
+            total = colours[edges].astype(np.uint16)
+            for k in range(extra_count):
+                total += extra[:, k]
+            colours[edges] = (total + extra_count // 2) // (extra_count + 1)
+        rgba = untiled(colours.view(np.uint32), self._padded_width)[..., None].view(np.uint8)
+        pixels = cv2.cvtColor(rgba[: self._height, : self._width], cv2.COLOR_RGBA2RGB)
+        return self._add_camera_effects(pixels, exposure, rng)
 
-    def _enlarged(self, nodes: np.ndarray) -> np.ndarray:
-        return cv2.resize(nodes, None, fx=GRID_STEP, fy=GRID_STEP)[GRID_STEP:-GRID_STEP, GRID_STEP:-GRID_STEP]
+    def _vignette(self, u: np.ndarray, v: np.ndarray, outside_lens: np.ndarray) -> np.ndarray:
+        """Return each pixel's gain as an RGB image, where 255 is one, from the grid's nodes at (u, v)."""
+        radius = np.hypot(u - self._width / 2, v - self._height / 2) / np.hypot(self._width, self._height) * 2
+        inside_lens = cv2.erode((~outside_lens).astype(f32), np.ones((3, 3)))
+        grid_gain = inside_lens * np.clip(1 - self._model.vignette * radius**2, 0, 1)
+        gain = _upsample(grid_gain.astype(f32))[: self._height, : self._width]
+        return cv2.cvtColor((255 * gain).round().astype(np.uint8), cv2.COLOR_GRAY2RGB)
 
     def _subpixel_rays(self, pixels: np.ndarray) -> np.ndarray:
-        """Rays (3, pixels × offsets) around those of the given pixels, from their neighbours in the tile."""
+        """Return rays (3, pixels × offsets) around those of the given pixels, from their neighbours in the tile."""
         centre = self._rays.take(pixels, 1)
-        slopes = []
+        derivatives = []
         for step in (1, TILE):  # flipping that bit of the index gives the next or the previous pixel
             sign = np.where(pixels & step, f32(-1), f32(1))
-            slopes.append((self._rays.take(pixels ^ step, 1) - centre) * sign)
-        rays = np.empty((3, len(pixels), len(self._offsets)), f32)
-        for k, (across, down) in enumerate(self._offsets.tolist()):
-            rays[..., k] = centre + across * slopes[0] + down * slopes[1]
+            derivatives.append((self._rays.take(pixels ^ step, 1) - centre) * sign)
+        per_column, per_row = derivatives
+        rays = np.empty((3, len(pixels), len(self._subpixel_offsets)), f32)
+        for k, (across, down) in enumerate(self._subpixel_offsets.tolist()):
+            rays[..., k] = centre + across * per_column + down * per_row
         return rays.reshape(3, -1)
 
-    def _develop(self, pixels: np.ndarray, exposure: float, rng: np.random.Generator) -> np.ndarray:
-        """Add the bonnet, and what the lens and the sensor do to the light."""
+    def _add_camera_effects(self, pixels: np.ndarray, exposure: float, rng: np.random.Generator) -> np.ndarray:
+        """Add the bonnet, blur, the vignette and noise."""
         model = self._model
         if model.bonnet:
-            centre, axes = (self._width // 2, self._height), (int(0.62 * self._width), int(model.bonnet * self._height))
-            cv2.ellipse(pixels, centre, axes, 0, 0, 360, [exposure * c for c in BONNET_COLOUR], -1, cv2.LINE_AA)
+            centre = self._width // 2, self._height
+            semi_axes = int(0.62 * self._width), int(model.bonnet * self._height)
+            colour = [exposure * channel for channel in BONNET_COLOUR]
+            cv2.ellipse(pixels, centre, semi_axes, 0, 0, 360, colour, cv2.FILLED, cv2.LINE_AA)
         if model.blur_px:
             pixels = cv2.GaussianBlur(pixels, (0, 0), model.blur_px)
         pixels = cv2.multiply(pixels, self._gain, scale=1 / 255)
-        noise = np.resize(np.roll(_noise(model.noise), rng.integers(NOISE_LENGTH)), pixels.shape)
-        return cv2.add(pixels, noise, dtype=cv2.CV_8U)
+        noise = np.roll(_noise_table(model.noise), rng.integers(NOISE_LENGTH))
+        return cv2.add(pixels, np.resize(noise, pixels.shape), dtype=cv2.CV_8U)
 
 
-def _edges(labels: np.ndarray) -> np.ndarray:
-    across, down = labels[:, 1:] != labels[:, :-1], labels[1:] != labels[:-1]
+def _upsample(nodes: np.ndarray) -> np.ndarray:
+    """Interpolate values at the grid's nodes to every pixel of the padded image."""
+    return cv2.resize(nodes, None, fx=GRID_STEP, fy=GRID_STEP)[GRID_STEP:-GRID_STEP, GRID_STEP:-GRID_STEP]
+
+
+def _subpixel_offsets(samples: int) -> np.ndarray:
+    """Return the offsets (samples - 1, 2) in pixels of all samples but the central one.
+
+    They form a symmetric lattice in which each row and each column of sub-pixels holds one sample.
+    """
+    half = samples // 2
+    columns = np.delete(np.arange(samples) - half, half)
+    rows = (columns * round(np.sqrt(samples)) + half) % samples - half
+    return np.column_stack([columns, rows]) / samples
+
+
+def _label_edges(labels: np.ndarray) -> np.ndarray:
+    """Return which pixels have a neighbour with another label."""
+    across = labels[:, 1:] != labels[:, :-1]
+    down = labels[1:] != labels[:-1]
     edges = np.zeros(labels.shape, bool)
     edges[:, 1:] = across
     edges[:, :-1] |= across
@@ -98,5 +126,6 @@ def _edges(labels: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _noise(grey_levels: float) -> np.ndarray:
+def _noise_table(grey_levels: float) -> np.ndarray:
+    """Return Gaussian noise of that standard deviation, which every image reuses from a random start."""
     return (np.random.default_rng(0).standard_normal(NOISE_LENGTH, f32) * grey_levels).round().astype(np.int8)

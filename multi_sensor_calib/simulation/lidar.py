@@ -1,138 +1,182 @@
-"""Scans of a world, from a vehicle that moves while they are taken."""
+"""Renders scans of a world, from a vehicle that moves while they are taken."""
 
 import numpy as np
 
 from ..compute.compiled import f32
 from ..model.pose import inverse, rotation_from_vector
-from .motion import Motion
-from .patterns import bundled, sweep
+from .motion import VehicleMotion
+from .patterns import sweep_rays
+from .raycast import packet_order
 from .scenario import SWEEP_S, LidarModel
-from .surfaces import Hits, trace
-from .world import ECHO_GRAIN, FOLIAGE, INLAY_REFLECTIVITY, PICTURE, REFLECTIVITY, SHAPE, World
+from .surfaces import DECAL, NORMAL, TEXTURE, Hits, trace
+from .world import DECAL_IS_IMAGE, DECAL_REFLECTIVITY, FOLIAGE, REFLECTIVITY, REFLECTIVITY_TEXTURE, SHAPE, World
 
 RANGE_M = 120  # of a surface that reflects half the light; darker ones fade sooner
 DROPOUT = 0.01
-GLASS_REFLECTIVITY = 0.06  # half of the rays pass through an inlay that is darker than this
+GLASS_REFLECTIVITY = 0.06  # a decal that is darker than this is glass
+GLASS_DROPOUT = 0.5
 FOLIAGE_DEPTH_M = 0.12  # rays reach a little way in between the leaves
-BEAM_GAIN_SPREAD, INTENSITY_NOISE = 0.06, 0.02
+BEAM_GAIN_SIGMA = 0.06
+INTENSITY_SIGMA = 0.02
 FOOTPRINT_M, DIVERGENCE = 0.004, 0.0008  # the beam's standard deviation at the scanner, and its growth a metre
 FOOTPRINT_RAYS = 12
+GOLDEN_ANGLE = 2.4
+# No sweep repeats the last: a rosette turns freely, and a rotor fires a little sooner or later. Each sweep's pattern is
+# rotated by a random share, from -0.5 to 0.5, of this rotation vector.
+SWEEP_JITTER = {
+    "spinning": (0, 0, 0.0035),
+    "raster": (0, 0.002, 0),
+    "rosette": (2 * np.pi, 0, 0),
+    "dense": (0, 0, 2 * np.pi),
+}
 
 
-class Scanner:
-    """One LiDAR's rays, kept from scan to scan."""
+class LidarRenderer:
+    """Keeps one LiDAR's rays from scan to scan, in the order in which they are quickest to cast."""
 
     def __init__(self, model: LidarModel, beams: int) -> None:
         self._model = model
-        directions, phase = sweep(model, beams)
-        order = bundled(directions)
+        directions, phase = sweep_rays(model, beams)
+        order = packet_order(directions)
         self._directions = np.ascontiguousarray(directions[:, order], f32)
         self._times = ((phase[order] - model.stamp_phase) * SWEEP_S).astype(f32)
-        gains = 1 + BEAM_GAIN_SPREAD * np.random.default_rng(beams).standard_normal(beams, f32)
+        gains = 1 + BEAM_GAIN_SIGMA * np.random.default_rng(beams).standard_normal(beams, f32)
         self._gains = gains[order % beams] if model.pattern == "spinning" else f32(1)
         self._firing_order = np.empty_like(order)
         self._firing_order[order] = np.arange(len(order))
 
     def time_towards(self, direction: np.ndarray) -> float:
-        """When, after the stamp, a spinning scanner points along that direction of the cloud's frame."""
-        own = (direction @ self._model.scanners[0][:3, :3]).astype(f32)
-        return float(self._times[np.argmax(own @ self._directions)]) if self._model.pattern == "spinning" else 0.0
+        """Return the seconds after the stamp at which a spinning scanner faces that direction of the cloud's frame."""
+        if self._model.pattern != "spinning":
+            return 0.0
+        in_scanner = (direction @ self._model.scanners[0][:3, :3]).astype(f32)
+        return float(self._times[np.argmax(in_scanner @ self._directions)])
 
-    def scan(
-        self, world: World, motion: Motion, mount: np.ndarray, time: float, rng: np.random.Generator
+    def render(
+        self, world: World, motion: VehicleMotion, mount: np.ndarray, time: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The points (N, 4) of the sweep that is stamped `time`, and their times if the driver gives them."""
+        """Return the points (N, 4) of the sweep that is stamped `time`, and their times if the driver gives them."""
         model = self._model
         sweeps = [self._sweep(world, motion, mount, pose, time, rng) for pose in model.scanners]
         points, returned = (np.concatenate(parts) for parts in zip(*sweeps, strict=True))
-        kept = np.concatenate([self._firing_order + n * len(self._times) for n in range(len(sweeps))])
+        indices = np.concatenate([self._firing_order + n * len(self._times) for n in range(len(sweeps))])
         if model.no_return is None:
-            kept = kept[returned[kept]]
+            indices = indices[returned[indices]]
         else:
             points[~returned] = model.no_return, model.no_return, model.no_return, 0
         if model.duplicates:
-            kept = np.repeat(kept, 1 + (rng.random(len(kept)) < model.duplicates))
+            doubled = rng.random(len(indices)) < model.duplicates
+            indices = np.repeat(indices, np.where(doubled, 2, 1))
         if model.shuffled:
-            rng.shuffle(kept)
-        return points.take(kept, 0), self._times.take(kept, mode="wrap") if model.point_times else None
+            rng.shuffle(indices)
+        times = self._times.take(indices, mode="wrap") if model.point_times else None
+        return points.take(indices, 0), times
 
     def _sweep(
         self,
         world: World,
-        motion: Motion,
+        motion: VehicleMotion,
         mount: np.ndarray,
         T_cloud_scanner: np.ndarray,
         time: float,
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """One scanner's points, and which of them returned."""
-        model, times = self._model, self._times + f32(time)
-        # No sweep repeats the last: a rosette turns freely, and a rotor fires a little sooner or later.
-        slip = {"rosette": (2 * np.pi, 0, 0), "raster": (0, 0.002, 0), "dense": (0, 0, 2 * np.pi)}
-        turn = rotation_from_vector(np.multiply(slip.get(model.pattern, (0, 0, 0.0035)), rng.uniform(-0.5, 0.5)))
+        """Return one scanner's points (N, 4) in the cloud's frame, and which of them are returns."""
+        times = self._times + f32(time)
+        jitter = rotation_from_vector(np.multiply(SWEEP_JITTER[self._model.pattern], rng.uniform(-0.5, 0.5)))
         T_cloud_scanner = T_cloud_scanner.copy()
-        T_cloud_scanner[:3, :3] = T_cloud_scanner[:3, :3] @ turn
+        T_cloud_scanner[:3, :3] = T_cloud_scanner[:3, :3] @ jitter
         origins, directions = _world_rays(motion, mount @ T_cloud_scanner, self._directions, times)
         hits = trace(world, np.vstack([origins, times]), directions)
         reflectivity = _reflectivity(world, hits)
-        _blur_picture(world, hits, origins, directions, reflectivity)
+        _average_over_footprints(world, hits, origins, directions, reflectivity)
         ranges, intensity, returned = self._measure(world, hits, directions, reflectivity, rng)
-        if model.compensated:
-            back, local = inverse(motion.pose(time) @ mount).astype(f32), origins + ranges * directions
+        if self._model.compensated:
+            T_cloud_world = inverse(motion.pose(time) @ mount)
+            xyz = _transform_columns(T_cloud_world, origins + ranges * directions)
         else:
-            back, local = T_cloud_scanner.astype(f32), ranges * self._directions
-        return np.stack([*(back[:3, :3] @ local + back[:3, 3:]), intensity], -1), returned
+            xyz = _transform_columns(T_cloud_scanner, ranges * self._directions)
+        return np.stack([*xyz, intensity], -1), returned
 
     def _measure(
         self, world: World, hits: Hits, directions: np.ndarray, reflectivity: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        model, count = self._model, len(reflectivity)
-        noise, chance = rng.standard_normal((2, count), f32), rng.random(count, f32)
-        square_on = np.abs(sum(hits.surface[:, k] * directions[k] for k in range(3)))
-        echo = reflectivity * (0.55 + 0.45 * square_on) * self._gains
-        glass = (hits.surface[:, 4] > 0) & (world.solids[:, INLAY_REFLECTIVITY] < GLASS_REFLECTIVITY)[hits.rows]
-        returned = (hits.distances < RANGE_M * np.sqrt(2 * np.abs(echo))) & (chance > DROPOUT + 0.5 * glass)
-        leafy = (world.solids[:, SHAPE] == FOLIAGE)[hits.rows]
-        ranges = hits.distances + f32(model.range_noise_m) * noise[0] + leafy * (FOLIAGE_DEPTH_M * chance)
-        intensity = np.clip(echo + INTENSITY_NOISE * noise[1], 0, 1) * f32(model.intensity_scale)
+        """Return each ray's noisy range and intensity, and whether it gives a return."""
+        count = len(reflectivity)
+        range_noise, intensity_noise = rng.standard_normal((2, count), f32)
+        uniform = rng.random(count, f32)
+        cos_incidence = np.abs(sum(hits.surface[:, NORMAL + k] * directions[k] for k in range(3)))
+        strength = reflectivity * (0.55 + 0.45 * cos_incidence) * self._gains
+
+        has_glass = world.solids[:, DECAL_REFLECTIVITY] < GLASS_REFLECTIVITY
+        on_glass = (hits.surface[:, DECAL] > 0) & has_glass[hits.rows]
+        dropout = np.where(on_glass, DROPOUT + GLASS_DROPOUT, DROPOUT)
+        in_range = hits.distances < RANGE_M * np.sqrt(2 * np.abs(strength))
+        returned = in_range & (uniform > dropout)
+
+        on_foliage = (world.solids[:, SHAPE] == FOLIAGE)[hits.rows]
+        penetration = np.where(on_foliage, FOLIAGE_DEPTH_M * uniform, f32(0))
+        ranges = hits.distances + f32(self._model.range_noise_m) * range_noise + penetration
+        intensity = np.clip(strength + INTENSITY_SIGMA * intensity_noise, 0, 1) * f32(self._model.intensity_scale)
         return ranges, intensity, returned
 
 
+def _transform_columns(T_a_b: np.ndarray, points_b: np.ndarray) -> np.ndarray:
+    """Transform points (3, N) in float32."""
+    T_a_b = T_a_b.astype(f32)
+    return T_a_b[:3, :3] @ points_b + T_a_b[:3, 3:]
+
+
 def _world_rays(
-    motion: Motion, T_vehicle_scanner: np.ndarray, directions: np.ndarray, times: np.ndarray
+    motion: VehicleMotion, T_vehicle_scanner: np.ndarray, directions: np.ndarray, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Origins and directions (3, N) of a scanner's rays, each from where the vehicle is when it fires."""
+    """Return the origins and directions (3, N) of a scanner's rays, each from where the vehicle is when it fires."""
     x, y, yaw = motion.arc(times)
     cos, sin = np.cos(yaw), np.sin(yaw)
-    scanner, start = T_vehicle_scanner.astype(f32), motion.T_world_vehicle.astype(f32)
-    a, b, c = scanner[:3, :3] @ directions
-    p, q, r = scanner[:3, 3]
-    origins = np.stack([x + cos * p - sin * q, y + sin * p + cos * q, np.full_like(x, r)])
-    return start[:3, :3] @ origins + start[:3, 3:], start[:3, :3] @ np.stack([cos * a - sin * b, sin * a + cos * b, c])
+    T_vehicle_scanner = T_vehicle_scanner.astype(f32)
+    dx, dy, dz = T_vehicle_scanner[:3, :3] @ directions
+    tx, ty, tz = T_vehicle_scanner[:3, 3]
+    # These two are in the vehicle's frame at time zero.
+    origins = np.stack([x + cos * tx - sin * ty, y + sin * tx + cos * ty, np.full_like(x, tz)])
+    directions = np.stack([cos * dx - sin * dy, sin * dx + cos * dy, dz])
+    R_world_vehicle = motion.T_world_vehicle[:3, :3].astype(f32)
+    return _transform_columns(motion.T_world_vehicle, origins), R_world_vehicle @ directions
 
 
 def _reflectivity(world: World, hits: Hits) -> np.ndarray:
-    plain, inlaid, grain = (world.solids[:, k].take(hits.rows) for k in (REFLECTIVITY, INLAY_REFLECTIVITY, ECHO_GRAIN))
-    return np.where(hits.surface[:, 4] > 0, inlaid, plain) * (1 + grain * hits.surface[:, 3])
+    columns = REFLECTIVITY, DECAL_REFLECTIVITY, REFLECTIVITY_TEXTURE
+    plain, of_decal, texture_strength = (world.solids[:, column].take(hits.rows) for column in columns)
+    return np.where(hits.surface[:, DECAL] > 0, of_decal, plain) * (1 + texture_strength * hits.surface[:, TEXTURE])
 
 
-def _blur_picture(
+def _average_over_footprints(
     world: World, hits: Hits, origins: np.ndarray, directions: np.ndarray, reflectivity: np.ndarray
 ) -> None:
-    """On a printed board, average the reflectivity over each beam's footprint."""
-    printed = world.solids[:, PICTURE] > 0
-    on = np.flatnonzero(printed[hits.rows] & (hits.rows >= 0)) if printed.any() else np.zeros(0, int)
-    if not len(on):
+    """Replace the `reflectivity` of each hit on a printed board by its mean over the beam's footprint."""
+    is_board = world.solids[:, DECAL_IS_IMAGE] > 0
+    if not is_board.any():
         return
-    axis = directions[:, on].T
-    first = np.cross(axis, (0.1, 0.2, 1))
-    first /= np.linalg.norm(first, axis=1, keepdims=True)
-    # A spiral of equal shares of a Gaussian spot; each ray has one opposite, so that the spot stays centred.
-    turns = np.arange(FOOTPRINT_RAYS // 2)
-    spot = np.sqrt(-2 * np.log((turns + 0.5) / len(turns))) * np.exp(2.4j * turns)
-    spot = np.concatenate([spot, -spot])[:, None, None] * (FOOTPRINT_M + DIVERGENCE * hits.distances[on, None])
-    starts = (origins[:, on].T + spot.real * first + spot.imag * np.cross(axis, first)).reshape(-1, 3).T
-    timed = np.ascontiguousarray(np.vstack([starts, np.zeros(starts.shape[1])]), f32)
-    spread = trace(world, timed, np.ascontiguousarray(np.tile(directions[:, on], FOOTPRINT_RAYS)))
-    inside = (printed[spread.rows] & (spread.rows >= 0)).reshape(FOOTPRINT_RAYS, -1)
-    reflectivity[on] = (_reflectivity(world, spread).reshape(inside.shape) * inside).mean(0)
+    on_board = np.flatnonzero(is_board[hits.rows] & (hits.rows >= 0))
+    if not len(on_board):
+        return
+    axis = directions[:, on_board].T
+    across = np.cross(axis, (0.1, 0.2, 1))
+    across /= np.linalg.norm(across, axis=1, keepdims=True)
+    up = np.cross(axis, across)
+    sigma = FOOTPRINT_M + DIVERGENCE * hits.distances[on_board, None]
+    offsets = _gaussian_spot()[:, None, None] * sigma
+    starts = (origins[:, on_board].T + offsets.real * across + offsets.imag * up).reshape(-1, 3).T
+    starts_at_time_zero = np.ascontiguousarray(np.vstack([starts, np.zeros(starts.shape[1])]), f32)
+    parallel = np.ascontiguousarray(np.tile(directions[:, on_board], FOOTPRINT_RAYS))
+    samples = trace(world, starts_at_time_zero, parallel)
+    sample_on_board = (is_board[samples.rows] & (samples.rows >= 0)).reshape(FOOTPRINT_RAYS, -1)
+    sample_reflectivity = _reflectivity(world, samples).reshape(FOOTPRINT_RAYS, -1)
+    reflectivity[on_board] = np.where(sample_on_board, sample_reflectivity, f32(0)).mean(0)
+
+
+def _gaussian_spot() -> np.ndarray:
+    """Return complex offsets that each stand for an equal share of a unit Gaussian, in opposite pairs on a spiral."""
+    steps = np.arange(FOOTPRINT_RAYS // 2)
+    radii = np.sqrt(-2 * np.log((steps + 0.5) / len(steps)))
+    spiral = radii * np.exp(1j * GOLDEN_ANGLE * steps)
+    return np.concatenate([spiral, -spiral])

@@ -1,4 +1,4 @@
-"""How the vehicle moves around the moment of one frame."""
+"""The vehicle's motion around the instant of one frame."""
 
 from dataclasses import dataclass
 
@@ -8,27 +8,28 @@ from ..model.pose import inverse, rigid, rotation_from_rpy
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
-    """An arc along the vehicle's x axis. Times are seconds after the frame's stamp."""
+class VehicleMotion:
+    """A circular arc that starts along the vehicle's x axis. Times are seconds after the frame's stamp."""
 
-    T_world_vehicle: np.ndarray
+    T_world_vehicle: np.ndarray  # at time zero
     speed: float = 0.0
     curvature: float = 0.0
     acceleration: float = 0.0
 
     def arc(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """x, y and yaw, in the vehicle's frame at time zero."""
+        """Return x, y and yaw in the vehicle's frame at time zero, to second order in the yaw."""
         length = times * (self.speed + 0.5 * self.acceleration * times)
         yaw = self.curvature * length
         return length * (1 - yaw * yaw / 6), length * yaw / 2, yaw
 
     def pose(self, time: float) -> np.ndarray:
+        """Return T_world_vehicle at that time."""
         x, y, yaw = self.arc(np.array(time))
         return self.T_world_vehicle @ rigid(rotation_from_rpy(0, 0, float(yaw)), (x, y, 0))
 
     def velocity(self, T_vehicle_sensor: np.ndarray) -> np.ndarray:
-        """Of a sensor at time zero, as in `Scan.velocity`."""
-        spin = np.array([0, 0, self.speed * self.curvature])
-        linear = np.cross(spin, T_vehicle_sensor[:3, 3]) + np.array([self.speed, 0, 0])
-        back = inverse(T_vehicle_sensor)[:3, :3]
-        return np.concatenate([back @ linear, back @ spin])
+        """Return a sensor's linear and angular velocity at time zero, along its own axes, as in `Scan.velocity`."""
+        angular = np.array([0, 0, self.speed * self.curvature])
+        linear = np.cross(angular, T_vehicle_sensor[:3, 3]) + np.array([self.speed, 0, 0])
+        R_sensor_vehicle = inverse(T_vehicle_sensor)[:3, :3]
+        return np.concatenate([R_sensor_vehicle @ linear, R_sensor_vehicle @ angular])

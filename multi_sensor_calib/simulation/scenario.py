@@ -16,8 +16,9 @@ SWEEP_S = 0.1
 
 @dataclass(frozen=True, eq=False)
 class LidarModel:
-    """A scanner looks along its +x and spins about its +z. The rig's `beam` gives its number of lines.
+    """How a simulated LiDAR and its driver behave.
 
+    A scanner looks along its +x and spins about its +z. The rig's `beam` gives its number of lines.
     The rig's mount is the pose of the *cloud's* frame. `scanners` are the poses of the scanners in that frame: several
     for a merged cloud, or one on the roof for a cloud in the vehicle frame.
     """
@@ -42,6 +43,8 @@ class LidarModel:
 
 @dataclass(frozen=True)
 class CameraModel:
+    """How a simulated camera behaves, beyond its intrinsics."""
+
     time_offset_s: float = 0.0  # add to the camera's stamps to get the LiDAR's clock
     triggered: bool = False  # exposes as the root's sweep passes its axis, instead of at the scan's stamp
     bonnet: float = 0.0  # the share of the image's height that the vehicle hides
@@ -52,7 +55,7 @@ class CameraModel:
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """`cameras` and `lidars` are by sensor id; a sensor that is left out gets the default model."""
+    """The scene, the motion and the sensors' models. These are by id, and a sensor without one gets the default."""
 
     scene: str = "street"
     speed: tuple[float, float] = (0.0, 0.0)  # each frame draws its own from this range, in m/s
