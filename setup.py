@@ -1,4 +1,4 @@
-"""colcon sees a plain ament_python package. pip also gets ROS 2 as wheels, and builds the messages against them."""
+"""Install the package: as plain ament_python under colcon, and under pip with ROS 2 wheels and the built messages."""
 
 import os
 import re
@@ -35,10 +35,12 @@ BUILD_TOOLS = ["catkin-pkg", "cmake>=3.20,<4", "ninja", "numpy>=2"]
 
 
 def pinned(name: str) -> list[str]:
+    """Return the requirements that a file in packaging/ lists."""
     return [line for line in Path("packaging", name).read_text().splitlines() if not line.startswith("#")]
 
 
 def build_interfaces(source: str, prefix: Path) -> None:
+    """Build a package of ROS messages against the ROS wheels, and install it under `prefix`."""
     import ament_package
 
     ros = Path(ament_package.__file__).parents[4]  # the prefix of pip's build environment
@@ -58,7 +60,7 @@ def build_interfaces(source: str, prefix: Path) -> None:
 
 
 def write_node_script(node: str, prefix: Path) -> None:
-    """Where `ros2 run` looks, and off the PATH, where `bridge` would hide iproute2's."""
+    """Write a node's script where `ros2 run` looks. It stays off the PATH, where `bridge` would hide iproute2's."""
     script = prefix / "lib" / NAME / node
     script.parent.mkdir(parents=True, exist_ok=True)
     script.write_text(f'#!/bin/sh\nexec "$(dirname "$0")/../../bin/python3" -m {NAME}.nodes {node} "$@"\n')

@@ -1,4 +1,4 @@
-# Table 2: one image.
+# Table 2 of the standard: one image.
 string sensor_id
 string sensor_type "0"
 builtin_interfaces/Time timestamp  # zero: unknown
@@ -11,4 +11,4 @@ float64[] distortion               # k1 k2 p1 p2 k3 for plumb_bob
 string model                       # plumb_bob (the default), rational_polynomial or equidistant
 float64[] rectification            # CameraInfo's R, for a rectified image
 string frame_id                    # the optical TF frame
-string name                        # of the moment, as quality.frames_used lists it
+string name                        # the name of the synchronised frame, as in quality.frames_used

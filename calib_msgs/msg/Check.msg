@@ -8,4 +8,4 @@ string parent_id
 string child_id
 string state
 string message
-Change change
+Change change  # from the result to the pose that the new data shows

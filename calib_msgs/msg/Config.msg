@@ -1,4 +1,4 @@
-# Table 4: the configuration of one pair.
+# Table 4 of the standard: the configuration of one pair of sensors.
 string CAMERA_LIDAR=0_1
 string LIDAR_LIDAR=1_1
 
@@ -6,13 +6,13 @@ string type                        # empty: "1_1" with a child_lidar_id, else "0
 string cam_id
 string lidar_id
 uint8 time_to_live                 # days; zero: 30
-builtin_interfaces/Time timestamp  # the last edit
+builtin_interfaces/Time timestamp  # the time of the last edit
 
 # Optional
 string child_lidar_id              # takes the place of cam_id in type "1_1"
 string vehicle_id
 string method                      # auto (the default), scene or board
 Board board
-Tolerance tolerance                # the largest 95% bounds that pass: 0.5 degrees and 0.15 m
+Tolerance tolerance                # the largest 95% bounds that pass; zero: 0.5 degrees and 0.15 m
 float64 sync_tolerance             # seconds; zero: 0.005. Give 1e-9 for stamps that are exact.
 float64[] hint                     # a likely extrinsic, 4x4 row-major

@@ -1,4 +1,4 @@
-# One moment of a rig: at most one record for each sensor.
+# The synchronised data of a rig at one instant, with at most one image or scan for each sensor.
 string name
 CameraData[] camera
 LidarData[] lidar

@@ -1,4 +1,4 @@
-# The fields are those of CameraData. A zero resolution: unknown.
+# A camera's intrinsics, with the same fields as in CameraData. Leave every field unset if they are unknown.
 uint32[2] resolution
 float64[9] intrinsic
 float64[] distortion

@@ -1,4 +1,4 @@
-# Table 3: one scan.
+# Table 3 of the standard: one scan.
 uint8 UNKNOWN=0
 uint8 YES=1
 uint8 NO=2
@@ -6,14 +6,14 @@ uint8 NO=2
 string sensor_id
 string sensor_type "1"
 builtin_interfaces/Time timestamp  # zero: unknown
-uint32 num
-float32[] data                     # four a point: x, y, z in metres, reflectivity
-uint8 beam                         # zero: unknown
+uint32 num                         # the number of points
+float32[] data                     # four values for each point: x, y, z in metres, reflectivity
+uint8 beam                         # the number of beams; zero: unknown
 
 # Optional
-float32[] point_times              # one a point, in seconds after the timestamp
+float32[] point_times              # for each point, the seconds after the timestamp
 float64[] velocity                 # along the scan's own axes: three in m/s, then three in rad/s
-uint8 deskewed                     # whether the sweep is already corrected for that motion
-float64 sync_tolerance             # seconds; set where the pairing is rougher than a configuration may assume
-string frame_id
-string name                        # of the moment, as quality.frames_used lists it
+uint8 deskewed                     # UNKNOWN, YES or NO: whether the sweep is already corrected for that motion
+float64 sync_tolerance             # seconds; set if the scan and its image are less well synchronised than usual
+string frame_id                    # the TF frame
+string name                        # the name of the synchronised frame, as in quality.frames_used

@@ -1,3 +1,3 @@
-# The score, as a share of its peak, while the child moves along one axis (degrees or metres).
-float64[] offsets
-float64[] scores
+# The score, as a fraction of its peak, while the child moves about or along one axis.
+float64[] offsets  # degrees or metres
+float64[] scores   # one for each offset

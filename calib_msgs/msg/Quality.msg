@@ -4,11 +4,12 @@ float64 rotation_deg         # 95% bounds on the error
 float64 translation_m
 string reason                # why it failed, and what to do next
 string[] warnings
-float64[] best_estimate      # of a failure, 4x4 row-major: for showing, never for use
-float64[] covariance         # 6x6, of a rotation vector and a shift along the child's axes
-string[] assumptions         # what the bounds rest on, and the data could not show
+float64[] best_estimate      # a failure's pose, 4x4 row-major; for display only
+float64[] covariance         # 6x6, of a rotation vector and a translation along the child's axes
+string[] assumptions         # what the bounds assume, because the data could not show it
 bool wants_more              # more frames could turn this failure into a pass
 float64 time_offset_s        # add to the camera's stamps to get the LiDAR's clock
-float64 time_offset_bound_s
+float64 time_offset_bound_s  # its 95% bound
 string[] frames_used
 Profile[] profiles           # none, or one for each of the six axes
+Diagnostics diagnostics      # how the result was reached

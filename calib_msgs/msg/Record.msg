@@ -1,5 +1,5 @@
-# A result as the CFSU keeps it.
-uint32 result_id  # from 1
+# A stored result and its status.
+uint32 result_id  # counts from 1, in the order of storing
 Result result
 bool in_force
 bool expired

@@ -1,4 +1,4 @@
-# The sensors of a vehicle. The first LiDAR is the root.
+# The sensors of a vehicle. The first LiDAR is the root, against which the others are calibrated.
 Sensor[] cameras
 Sensor[] lidars
 Settings settings

@@ -1,19 +1,19 @@
-# One camera or LiDAR of a rig. Poses are 4x4 row-major, of the optical frame for a camera; empty: unknown.
+# One camera or LiDAR of a rig. Poses are 4x4 row-major, and empty if unknown. A camera's are of its optical frame.
 uint8 UNKNOWN=0
 uint8 YES=1
 uint8 NO=2
 
 string sensor_id
 string topic
-string frame_id
+string frame_id  # the TF frame
 float64[] mount  # the nominal pose in the vehicle frame
 float64[] hint   # an earlier pose in the root LiDAR's frame
 
 # Cameras
 Intrinsics intrinsics
 string info_topic
-uint8 rectified
+uint8 rectified  # UNKNOWN, YES or NO
 
 # LiDARs
-uint8 beam
-uint8 deskewed
+uint8 beam       # the number of beams; zero: unknown
+uint8 deskewed   # UNKNOWN, YES or NO
