@@ -1,7 +1,7 @@
-"""How far a sensor has moved: between two results, or since one by a drift check."""
+"""How far a sensor has moved between two results, or between a result and a drift check."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -12,17 +12,18 @@ from .pose import local_coordinates, step_size
 from .relate import covariance_of
 from .result import Result
 from .rig import Tolerance
+from .schema import Bound, External
 
-DRIFT_THRESHOLD = Tolerance(0.3, 0.10)  # the least change that counts as drift
+DRIFT_THRESHOLD = Tolerance(0.3, 0.10)  # the smallest change that counts as drift
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """The step from one pose of a sensor to another, with 95% bounds on that step where they are known."""
+    """The increment from one pose of a sensor to another (see pose.py), with its 95% bounds where they are known."""
 
-    step: np.ndarray
-    rotation_bound_deg: float | None = None
-    translation_bound_m: float | None = None
+    step: Annotated[np.ndarray, External(shape=(6,))]
+    rotation_bound_deg: Bound | None = None
+    translation_bound_m: Bound | None = None
 
     @property
     def rotation_deg(self) -> float:
@@ -44,11 +45,16 @@ class Check:
 
 
 def change_between(old: Result, new: Result) -> Change:
-    """Failures are compared by their best estimates. The two errors are taken to be independent."""
+    """Return the change from one result to another, assuming that their errors are independent.
+
+    A failure is compared by its best estimate.
+    """
     require(old.pair == new.pair, "the two results are of different pairs of sensors")
     start, end = old.estimate, new.estimate
     if start is None or end is None:
         raise InputError("a failed result without an estimate cannot be compared")
-    first, second = covariance_of(old.quality), covariance_of(new.quality)
-    bounds = () if first is None or second is None else bounds_95(first + second)
-    return Change(local_coordinates(start, end), *bounds)
+    step = local_coordinates(start, end)
+    old_covariance, new_covariance = covariance_of(old.quality), covariance_of(new.quality)
+    if old_covariance is None or new_covariance is None:
+        return Change(step)
+    return Change(step, *bounds_95(old_covariance + new_covariance))

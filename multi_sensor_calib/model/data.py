@@ -1,13 +1,14 @@
-"""What the sensors measured."""
+"""Sensor data: images, scans, and the synchronised frames that hold them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import numpy as np
 
 from .errors import finite_array, require
 from .keys import SensorKey
+from .schema import External, Stamp
 
 MAX_POINTS = 20_000_000
 MAX_FRAMES = 1000
@@ -16,14 +17,19 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """uint8 pixels, (height, width, 3) in RGB order or (height, width). Stamps are Unix nanoseconds, or unknown."""
+    """An image of uint8 pixels, (height, width, 3) in RGB order or (height, width).
+
+    `stamp_ns` is in Unix nanoseconds, or None if it is unknown.
+    """
 
     pixels: np.ndarray
-    stamp_ns: int | None = None
+    stamp_ns: Stamp | None = None
 
     def __post_init__(self) -> None:
-        shaped = self.pixels.ndim >= 2 and self.pixels.shape[2:] in ((), (3,)) and self.pixels.size
-        require(self.pixels.dtype == np.uint8 and shaped, "an image's data must be uint8 pixels, grey or RGB")
+        pixels = self.pixels
+        is_grey_or_rgb = pixels.ndim == 2 or pixels.shape[2:] == (3,)
+        is_usable = is_grey_or_rgb and pixels.size > 0 and pixels.dtype == np.uint8
+        require(is_usable, "an image's data must be uint8 pixels, grey or RGB")
 
     @property
     def resolution(self) -> tuple[int, int]:
@@ -32,7 +38,7 @@ class Image:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """float32 points (N, 4): x, y, z in metres, and reflectivity at any scale. No-returns may be NaN or zero.
+    """A scan of float32 points (N, 4): x, y, z in metres, and reflectivity at any scale. No-returns may be NaN or zero.
 
     `point_times` (N,) are seconds after the stamp. `velocity` is that of the cloud's frame along its own axes: three
     values in m/s, then three in rad/s. `deskewed` says whether the sweep is already corrected for that motion; None
@@ -40,9 +46,9 @@ class Scan:
     """
 
     points: np.ndarray
-    stamp_ns: int | None = None
+    stamp_ns: Stamp | None = None
     point_times: np.ndarray | None = None
-    velocity: np.ndarray | None = None
+    velocity: Annotated[np.ndarray, External(shape=(6,))] | None = None
     deskewed: bool | None = None
 
     def __post_init__(self) -> None:
@@ -59,7 +65,7 @@ class Scan:
 
     @property
     def returned(self) -> np.ndarray:
-        """Which points are real returns."""
+        """Return a mask (N,) of the points that are real returns."""
         x, y, z = self.points.T[:3]
         with np.errstate(over="ignore", invalid="ignore"):
             size = np.abs(x) + np.abs(y) + np.abs(z)
@@ -68,7 +74,7 @@ class Scan:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One moment's data by sensor id; a sensor may be missing from it.
+    """The synchronised data of one instant, by sensor id. A sensor may be missing from it.
 
     `neighbours` holds, for a LiDAR, the sweep just after or before its scan, from which ego-motion is estimated.
     The mappings may be `Lazy`: solvers read each item once where they can, keep only its features, and may read
@@ -81,14 +87,15 @@ class Frame:
     neighbours: Mapping[str, Scan] = field(default_factory=dict)
 
     def __contains__(self, sensor: SensorKey) -> bool:
-        return sensor.id in (self.images if sensor.is_camera else self.scans)
+        return sensor.id in getattr(self, sensor.kind.frame_field)
 
 
 class Lazy(Mapping[str, T]):
     """A mapping that loads a value each time it is asked for, and keeps none."""
 
     def __init__(self, keys: Iterable[str], load: Callable[[str], T]) -> None:
-        self._keys, self._load = tuple(keys), load
+        self._keys = tuple(keys)
+        self._load = load
 
     def __getitem__(self, key: str) -> T:
         if key not in self._keys:

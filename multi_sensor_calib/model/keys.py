@@ -1,16 +1,53 @@
-"""What names a sensor, and a pair of them. An id is unique only within its type."""
+"""The kinds of sensor, and the keys that name a sensor or a pair. An id is unique only within its kind."""
 
 from typing import NamedTuple
 
-from .errors import checked_id, require
+from .errors import InputError, checked_id, require
 
-CAMERA, LIDAR = "0", "1"  # the standard's sensor_type
-CAMERA_LIDAR, LIDAR_LIDAR = "0_1", "1_1"  # and its type of pair: the child's, then the parent's
+# The standard's sensor_type.
+CAMERA = "0"
+LIDAR = "1"
+
+
+class SensorKind(NamedTuple):
+    """A kind of sensor, and the names under which it appears."""
+
+    type: str  # its sensor_type
+    noun: str  # in messages
+    pair_type: str  # the standard's type of its pair with a parent LiDAR
+    id_field: str  # holds its id, as the child, in a request or a table
+    list_field: str  # holds its data, as the child, in a request or a reply
+    rig_field: str  # the attribute of Rig that holds such sensors
+    frame_field: str  # the attribute of Frame that holds their data
+
+
+CAMERA_LIDAR = "0_1"
+LIDAR_LIDAR = "1_1"
+# A new kind is a row here, and the attributes of Rig and Frame that the row names. Sensors are listed in this order.
+SENSOR_KINDS = {
+    CAMERA: SensorKind(CAMERA, "camera", CAMERA_LIDAR, "cam_id", "camera", "cameras", "images"),
+    LIDAR: SensorKind(LIDAR, "LiDAR", LIDAR_LIDAR, "child_lidar_id", "child_lidar", "lidars", "scans"),
+}
+
+
+def child_kind(pair_type: str) -> SensorKind:
+    """Return the kind of the child in a pair of this type, or raise InputError if there is no such type."""
+    for kind in SENSOR_KINDS.values():
+        if kind.pair_type == pair_type:
+            return kind
+    choices = " or ".join(f'"{kind.pair_type}"' for kind in SENSOR_KINDS.values())
+    raise InputError(f"type {pair_type!r} must be {choices}")
 
 
 class SensorKey(NamedTuple):
+    """A sensor, named by its sensor_type and its id."""
+
     type: str
     id: str
+
+    @property
+    def kind(self) -> SensorKind:
+        return SENSOR_KINDS[self.type]
 
     @property
     def is_camera(self) -> bool:
@@ -22,7 +59,7 @@ class SensorKey(NamedTuple):
 
     @property
     def noun(self) -> str:
-        return "camera" if self.is_camera else "LiDAR"
+        return self.kind.noun
 
     def __str__(self) -> str:
         return f"{self.noun} {self.id!r}"
@@ -37,7 +74,7 @@ def lidar_key(lidar_id: str) -> SensorKey:
 
 
 class Pair(NamedTuple):
-    """A camera or a second LiDAR, against the LiDAR that is its parent."""
+    """A child sensor, and the parent LiDAR against which it is calibrated."""
 
     type: str
     lidar_id: str
@@ -45,7 +82,7 @@ class Pair(NamedTuple):
 
     @staticmethod
     def of(lidar_id: str, child: SensorKey) -> "Pair":
-        return Pair(CAMERA_LIDAR if child.is_camera else LIDAR_LIDAR, lidar_id, child.id)
+        return Pair(child.kind.pair_type, lidar_id, child.id)
 
     @property
     def parent(self) -> SensorKey:
@@ -53,27 +90,27 @@ class Pair(NamedTuple):
 
     @property
     def child(self) -> SensorKey:
-        return SensorKey(CAMERA if self.type == CAMERA_LIDAR else LIDAR, self.child_id)
+        return SensorKey(child_kind(self.type).type, self.child_id)
 
     @property
     def title(self) -> str:
-        """For a heading, where the ids need no quotes."""
+        """Return the pair's name for a heading, without quotes around the ids."""
         return f"{self.child.noun} {self.child_id} against LiDAR {self.lidar_id}"
 
     @property
     def id_fields(self) -> dict[str, str]:
-        """The ids, under the names that they have in a request or a table."""
-        return {"lidar_id": self.lidar_id, "cam_id" if self.child.is_camera else "child_lidar_id": self.child_id}
+        """Return the two ids under the names that they have in a request or a table."""
+        return {"lidar_id": self.lidar_id, child_kind(self.type).id_field: self.child_id}
 
     def __str__(self) -> str:
         return f"{self.child} against {self.parent}"
 
     def matches(self, pair: "Pair") -> bool:
-        """An empty part of this one matches anything."""
-        return all(asked in ("", part) for asked, part in zip(self, pair, strict=True))
+        """Return whether `pair` fits this one as a filter, in which an empty part matches anything."""
+        return all(wanted in ("", part) for wanted, part in zip(self, pair, strict=True))
 
     def check(self) -> None:
-        require(self.type in (CAMERA_LIDAR, LIDAR_LIDAR), f'type {self.type!r} must be "0_1" or "1_1"')
+        """Raise InputError unless the type is known and the ids name two different sensors."""
         for field, sensor_id in self.id_fields.items():
             checked_id(sensor_id, field)
         require(self.child != self.parent, "child_lidar_id must differ from lidar_id")

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from .errors import finite_array, require, suggestion
 from .pose import checked_rotation
+from .schema import External, Text
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 LENS_ALIASES = {"radtan": "plumb_bob", "pinhole": "plumb_bob", "fisheye": "equidistant", "equi": "equidistant"}
@@ -26,11 +27,11 @@ class Intrinsics:
     equidistant. `rectification` turns the optical frame into that of a rectified image (CameraInfo's R).
     """
 
-    resolution: tuple[int, int]
-    matrix: np.ndarray
-    distortion: tuple[float, ...] = ()
-    model: str = "plumb_bob"
-    rectification: np.ndarray | None = None
+    resolution: Annotated[tuple[int, int], External(shape=(2,))]
+    matrix: Annotated[np.ndarray, External("intrinsic", shape=(3, 3))]
+    distortion: Annotated[tuple[float, ...], External(shape=(-1,), json_required=True)] = ()
+    model: Text = "plumb_bob"
+    rectification: Annotated[np.ndarray, External(shape=(3, 3), json_omits_none=True)] | None = None
 
     def __post_init__(self) -> None:
         require(self.model in COEFFICIENTS, f"model {self.model!r} is not one of {', '.join(COEFFICIENTS)}")

@@ -5,24 +5,28 @@ from dataclasses import dataclass
 from .data import Image, Scan
 from .errors import checked_id, require
 from .lens import Intrinsics
+from .schema import Text
 
 MAX_BEAM = 255
 
 
 def beam_field(beam: int | None) -> int:
-    """The standard's uint8: zero if the count is unknown, and saturating."""
+    """Return a number of beams as the standard's uint8: zero if it is unknown, and at most 255."""
     return min(int(beam or 0), MAX_BEAM)
 
 
 @dataclass(frozen=True, eq=False)
 class CameraRecord:
-    """`frame_id` is the TF frame. `name` is that of the moment, as `quality.frames_used` lists it."""
+    """One image with its camera's description.
 
-    sensor_id: str
+    `frame_id` is the TF frame. `name` is the name of the synchronised frame, as `quality.frames_used` lists it.
+    """
+
+    sensor_id: Text
     image: Image
     intrinsics: Intrinsics
-    frame_id: str = ""
-    name: str = ""
+    frame_id: Text = ""
+    name: Text = ""
 
     def __post_init__(self) -> None:
         checked_id(self.sensor_id, "sensor_id")
@@ -31,16 +35,17 @@ class CameraRecord:
 
 @dataclass(frozen=True, eq=False)
 class LidarRecord:
-    """`frame_id` and `name` are as for a camera. `beam` is None where it is unknown.
+    """One scan with its LiDAR's description.
 
-    `sync_tolerance`, in seconds, is set where the scan was paired more roughly than a configuration may assume.
+    `frame_id` and `name` are as for a camera. `beam` is None where it is unknown. `sync_tolerance`, in seconds, is set
+    where the scan and its image are less well synchronised than a configuration may assume.
     """
 
-    sensor_id: str
+    sensor_id: Text
     scan: Scan
     beam: int | None = None
-    frame_id: str = ""
-    name: str = ""
+    frame_id: Text = ""
+    name: Text = ""
     sync_tolerance: float = 0.0
 
     def __post_init__(self) -> None:

@@ -1,20 +1,28 @@
-"""What a calibration found."""
+"""The result of a calibration, with its quality and diagnostics."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from .errors import require
 from .keys import CAMERA_LIDAR, Pair
 from .lens import Intrinsics
 from .pose import checked_pose
+from .schema import Bound, Covariance, External, Pose, Seconds, Stamp, Text
+
+CheckedPose = Annotated[np.ndarray, External(shape=(4, 4), check=checked_pose)]
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """The score, as a share of its peak, while the child moves along one axis of a step (degrees or metres)."""
+    """The score, as a fraction of its peak, while the child moves about or along one axis (degrees or metres)."""
 
     offsets: tuple[float, ...]
     scores: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        require(len(self.offsets) == len(self.scores), "profiles need one score for each offset")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,19 +50,19 @@ class Diagnostics:
 class Quality:
     """How far a result can be trusted."""
 
-    method: str  # "scene", "board" or "lidar"
-    rotation_deg: float | None = None  # 95% bounds on the error; None without an estimate
-    translation_m: float | None = None
+    method: Text  # "scene", "board" or "lidar"
+    rotation_deg: Bound | None = None  # 95% bounds on the error; None without an estimate
+    translation_m: Bound | None = None
     reason: str = ""  # why it failed, and what to do next
     warnings: tuple[str, ...] = ()
-    best_estimate: np.ndarray | None = None  # only of a failure
-    covariance: np.ndarray | None = None  # 6×6, of a step of the child (see pose.py)
-    assumptions: tuple[str, ...] = ()  # what the bounds rest on, and the data could not show
+    best_estimate: CheckedPose | None = None  # the pose of a failure, for display only
+    covariance: Covariance | None = None  # 6×6, of an increment of the child's pose (see pose.py)
+    assumptions: tuple[str, ...] = ()  # what the bounds assume, because the data could not show it
     wants_more: bool = False  # whether more frames could turn this failure into a pass
-    time_offset_s: float | None = None  # add to the camera's stamps to get the LiDAR's clock; None if unobservable
-    time_offset_bound_s: float | None = None
+    time_offset_s: Seconds | None = None  # add to the camera's stamps to get the LiDAR's clock; None if unobservable
+    time_offset_bound_s: Bound | None = None
     frames_used: tuple[str, ...] = ()
-    profiles: tuple[Profile, ...] = ()  # none, or one for each of a step's six axes
+    profiles: tuple[Profile, ...] = ()  # none, or one for each of the pose's six axes
     diagnostics: Diagnostics | None = None  # None in a result that was stored without them
 
 
@@ -62,15 +70,15 @@ class Quality:
 class Result:
     """Table 5 of the standard. `p_parent = extrinsic · p_child`; the parent is a LiDAR. A failure has no extrinsic."""
 
-    parent_id: str
-    child_id: str
-    extrinsic: np.ndarray | None
+    parent_id: Text
+    child_id: Text
+    extrinsic: Pose | None
     quality: Quality
-    stamp_ns: int
-    type: str = CAMERA_LIDAR
-    vehicle_id: str = ""
-    parent_frame: str = ""
-    child_frame: str = ""
+    stamp_ns: Stamp
+    type: Text = CAMERA_LIDAR
+    vehicle_id: Text = ""
+    parent_frame: Text = ""
+    child_frame: Text = ""
     intrinsics: Intrinsics | None = None
 
     def __post_init__(self) -> None:
@@ -88,5 +96,5 @@ class Result:
 
     @property
     def estimate(self) -> np.ndarray | None:
-        """The extrinsic, or a failure's best estimate: for showing, never for use."""
+        """Return the extrinsic, or a failure's best estimate, which is fit for display only."""
         return self.extrinsic if self.passed else self.quality.best_estimate

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
 from .data import Scan
 from .errors import checked_id, require
-from .keys import SensorKey, camera_key, lidar_key
+from .keys import SENSOR_KINDS, SensorKey
 from .lens import Intrinsics
 from .pose import checked_pose, inverse
+from .schema import External, Pose, Text
 
 METHODS = ("auto", "scene", "board")
 DEFAULT_TIME_TO_LIVE_DAYS = 30
@@ -18,11 +19,11 @@ DEFAULT_TIME_TO_LIVE_DAYS = 30
 
 @dataclass(frozen=True)
 class Board:
-    """A checkerboard; with `marker` (its side in metres) and an ArUco `dictionary`, a ChArUco board."""
+    """A checkerboard or, with `marker` and an ArUco `dictionary`, a ChArUco board. Lengths are sides, in metres."""
 
     inner_corners: tuple[int, int]
     square: float
-    marker: float | None = None
+    marker: Annotated[float, External(ros_none=(0.0,))] | None = None
     dictionary: str | None = None
 
     def __post_init__(self) -> None:
@@ -46,9 +47,9 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class Settings:
-    """`sync_tolerance` is how far, in seconds, the stamps of a paired image and scan are trusted."""
+    """How to calibrate. `sync_tolerance` is the error, in seconds, that paired stamps may have."""
 
-    method: str = "auto"
+    method: Text = "auto"
     board: Board | None = None
     tolerance: Tolerance = Tolerance()
     sync_tolerance: float = 0.005
@@ -59,21 +60,22 @@ class Settings:
 
     @property
     def needs_board(self) -> bool:
-        """Whether it is a failure to find no board."""
+        """Return whether the calibration fails if it finds no board."""
         return self.method == "board" or (self.method == "auto" and self.board is not None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sensor:
-    """`mount` is the nominal pose in the vehicle frame; `hint` is an earlier pose in the root LiDAR's frame.
+    """What every kind of sensor has.
 
-    Both are of the optical frame for a camera. `frame` is the TF frame.
+    `mount` is the nominal pose in the vehicle frame, and `hint` is an earlier pose in the root LiDAR's frame. For a
+    camera, both are poses of its optical frame. `frame` is the TF frame.
     """
 
-    mount: np.ndarray | None = None
-    hint: np.ndarray | None = None
+    mount: Pose | None = None
+    hint: Pose | None = None
     topic: str = ""
-    frame: str = ""
+    frame: Annotated[Text, External("frame_id")] = ""
 
     def __post_init__(self) -> None:
         for name in ("mount", "hint"):
@@ -83,7 +85,10 @@ class Sensor:
 
 @dataclass(frozen=True, eq=False)
 class Camera(Sensor):
-    """`intrinsics` is None until a file or a CameraInfo gives them. `rectified` overrides the topic's name."""
+    """A camera. `intrinsics` is None until a file or a CameraInfo gives them.
+
+    `rectified` says whether its images are rectified; if it is None, the topic's name decides.
+    """
 
     intrinsics: Intrinsics | None = None
     info_topic: str = ""
@@ -92,7 +97,7 @@ class Camera(Sensor):
 
 @dataclass(frozen=True, eq=False)
 class Lidar(Sensor):
-    """`deskewed` says whether the driver already corrects sweeps for motion; None leaves that to the data."""
+    """A LiDAR. `deskewed` says whether its driver corrects sweeps for motion; if it is None, the data decides."""
 
     beam: int | None = None
     deskewed: bool | None = None
@@ -102,8 +107,10 @@ class Lidar(Sensor):
         require(self.beam is None or self.beam > 0, "beam must be a positive count")
 
     def described(self, scan: Scan) -> Scan:
-        """The scan, with what this description says and the scan itself does not."""
-        return replace(scan, deskewed=self.deskewed) if scan.deskewed is None and self.deskewed is not None else scan
+        """Return the scan with this LiDAR's `deskewed`, unless the scan has its own."""
+        if scan.deskewed is None and self.deskewed is not None:
+            return replace(scan, deskewed=self.deskewed)
+        return scan
 
 
 AnySensor = TypeVar("AnySensor", bound=Sensor)
@@ -111,67 +118,94 @@ AnySensor = TypeVar("AnySensor", bound=Sensor)
 
 @dataclass(frozen=True, eq=False)
 class Rig:
-    """Sensors by id. The first LiDAR is the root, against which all the others are calibrated."""
+    """The sensors of a vehicle, by id. The first LiDAR is the root, against which all the others are calibrated."""
 
     cameras: Mapping[str, Camera]
     lidars: Mapping[str, Lidar]
     settings: Settings = field(default_factory=Settings)
-    vehicle_id: str = ""
+    vehicle_id: Text = ""
     time_to_live: int = DEFAULT_TIME_TO_LIVE_DAYS
 
     def __post_init__(self) -> None:
-        for kind, sensors in (("camera id", self.cameras), ("LiDAR id", self.lidars)):
-            for sensor_id in sensors:
-                checked_id(sensor_id, kind)
+        for key in self.sensors:
+            checked_id(key.id, f"{key.noun} id")
         check_time_to_live(self.time_to_live)
 
     @property
+    def sensors(self) -> dict[SensorKey, Sensor]:
+        """Return the sensors of every kind, in the order of SENSOR_KINDS."""
+        return {
+            SensorKey(kind.type, sensor_id): sensor
+            for kind in SENSOR_KINDS.values()
+            for sensor_id, sensor in getattr(self, kind.rig_field).items()
+        }
+
+    @property
     def root(self) -> str:
+        """Return the id of the root LiDAR."""
         require(self.lidars, "the rig has no LiDAR")
         return next(iter(self.lidars))
 
     @property
     def children(self) -> list[SensorKey]:
-        """Each camera, and then each further LiDAR."""
-        return [*map(camera_key, self.cameras), *map(lidar_key, list(self.lidars)[1:])]
+        """Return every sensor but the root: the cameras, and then the further LiDARs."""
+        return [key for key in self.sensors if not (key.is_lidar and key.id == self.root)]
 
     def __contains__(self, key: SensorKey) -> bool:
-        return key.id in (self.cameras if key.is_camera else self.lidars)
+        return key.id in getattr(self, key.kind.rig_field)
 
     def sensor(self, key: SensorKey) -> Sensor:
-        return self.cameras[key.id] if key.is_camera else self.lidars[key.id]
+        return getattr(self, key.kind.rig_field)[key.id]
 
     def tf_frame(self, key: SensorKey) -> str:
-        """The sensor's own frame, or its id; with its kind in front where a camera and a LiDAR would share the name."""
-        frame, others = self.sensor(key).frame, self.lidars if key.is_camera else self.cameras
-        if frame or key.id not in (other.frame or other_id for other_id, other in others.items()):
-            return frame or key.id
-        return f"{key.noun.lower()}_{key.id}"
+        """Return the sensor's TF frame, which by default is its id.
+
+        If a sensor of another kind has that name too, the id gets its kind as a prefix, as in "camera_1".
+        """
+        frame = self.sensor(key).frame
+        if frame:
+            return frame
+        taken = {sensor.frame or other.id for other, sensor in self.sensors.items() if other.type != key.type}
+        return f"{key.noun.lower()}_{key.id}" if key.id in taken else key.id
+
+    def with_sensors(self, sensors: Mapping[SensorKey, Sensor]) -> "Rig":
+        """Return this rig with exactly these sensors, in this order."""
+        by_field: dict[str, Any] = {kind.rig_field: {} for kind in SENSOR_KINDS.values()}
+        for key, sensor in sensors.items():
+            by_field[key.kind.rig_field][key.id] = sensor
+        return replace(self, **by_field)
 
     def with_hints(self, hints: Mapping[SensorKey, np.ndarray | None]) -> "Rig":
-        """Sensors that are not among them keep their own."""
-        cameras = {name: replace(one, hint=hints.get(camera_key(name), one.hint)) for name, one in self.cameras.items()}
-        lidars = {name: replace(one, hint=hints.get(lidar_key(name), one.hint)) for name, one in self.lidars.items()}
-        return replace(self, cameras=cameras, lidars=lidars)
+        """Return this rig with these hints. The other sensors keep their own."""
+        sensors = {key: replace(sensor, hint=hints.get(key, sensor.hint)) for key, sensor in self.sensors.items()}
+        return self.with_sensors(sensors)
 
     def updated(self, later: "Rig") -> "Rig":
-        """The later description, still with the sensors that only this one has, and in this one's order."""
-        return replace(later, cameras={**self.cameras, **later.cameras}, lidars={**self.lidars, **later.lidars})
+        """Return the later rig, with the sensors that only this one has added, and in this one's order."""
+        return later.with_sensors(self.sensors | later.sensors)
 
     def only(self, cameras: Iterable[str], lidars: Iterable[str]) -> "Rig":
-        """These sensors, in this order. Under another root the hints, which are in the root's frame, are dropped."""
-        part = replace(self, cameras={n: self.cameras[n] for n in cameras}, lidars={n: self.lidars[n] for n in lidars})
-        if list(part.lidars)[:1] == [self.root]:
+        """Return this rig with only these cameras and LiDARs, in this order.
+
+        If that changes the root, the hints are dropped, since they are in the root's frame.
+        """
+        part = replace(
+            self,
+            cameras={camera_id: self.cameras[camera_id] for camera_id in cameras},
+            lidars={lidar_id: self.lidars[lidar_id] for lidar_id in lidars},
+        )
+        if self.root == next(iter(part.lidars), None):
             return part
-        return part.with_hints(dict.fromkeys([lidar_key(self.root), *self.children]))
+        return part.with_hints(dict.fromkeys(part.sensors))
 
     def hint(self, lidar_id: str, child: SensorKey) -> np.ndarray | None:
-        """The child's likely pose in that LiDAR's frame, from earlier results or else from both mounts."""
-        parent, sensor = self.lidars[lidar_id], self.sensor(child)
+        """Return the child's likely pose in that LiDAR's frame, from both hints or else from both mounts."""
+        parent = self.lidars[lidar_id]
+        sensor = self.sensor(child)
         parent_hint = np.eye(4) if lidar_id == self.root else parent.hint
-        for above, below in ((parent_hint, sensor.hint), (parent.mount, sensor.mount)):
-            if above is not None and below is not None:
-                return inverse(above) @ below
+        for parent_pose, child_pose in ((parent_hint, sensor.hint), (parent.mount, sensor.mount)):
+            if parent_pose is not None and child_pose is not None:
+                return inverse(parent_pose) @ child_pose
         return None
 
 

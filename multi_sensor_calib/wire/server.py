@@ -13,9 +13,10 @@ from typing import Any, Literal
 import msgspec
 
 from ..model.errors import InputError, ServiceError, require
+from ..model.schema import parsed
 from . import documents, framing
 from .arrays import PLAIN
-from .fields import Table, parsed
+from .fields import Table
 from .limits import Access, Budget, Limits
 
 MAX_ID_BYTES = 4096

@@ -11,8 +11,8 @@ from ...wire.server import Server
 from ..common.memory import give_memory_back
 from ..common.runtime import parameter, run
 from ..common.waiting import background, every
+from .clients import UnitClients
 from .operations import Operations
-from .units import Units
 
 TIDY_S = 10.0
 PATIENCE_S = 20.0  # before it says which nodes it is waiting for
@@ -25,7 +25,7 @@ class Bridge(Node):
         port = parameter(self, "port", DEFAULT_PORT, "The TCP port")
         allow = parameter(self, "allow", "", "Addresses and networks that may connect beside loopback, with commas")
         allow_write = parameter(self, "allow_write", False, "Whether a request's `apply` may store its result")
-        self._units = Units(self)
+        self._units = UnitClients(self)
         self._server = Server(Operations(self._units, allow_write), self._host, port, allow, self._limits())
         self._warm, self._complain_at = background(arrays.warm_up), time.monotonic() + PATIENCE_S
         self._opening = every(self, 0.05, self._open_when_ready)

@@ -1,4 +1,4 @@
-"""What each operation of the wire asks of the units: tables in, messages through, tables out."""
+"""The wire's operations. Each reads the request's tables, calls the units with messages, and writes the reply."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,9 +7,11 @@ import msgspec
 
 from calib_msgs import msg
 
-from ...model.errors import ServiceError, finite_array, require, within
+from ...model.errors import ServiceError, require, within
 from ...model.relate import Relation
-from ...wire.fields import Count, Table, Text, each, numbers, parsed
+from ...model.rig import Settings
+from ...model.schema import Text, parsed
+from ...wire.fields import Count, Table, each, from_table
 from ...wire.rig_tables import (
     FrameRecords,
     frame_table,
@@ -21,27 +23,28 @@ from ...wire.rig_tables import (
 )
 from ...wire.sensor_tables import camera_table, lidar_table, read_camera, read_lidar
 from ...wire.server import Call
-from ...wire.tables import config_table, read_config, read_settings, result_table
+from ...wire.tables import config_table, read_config, result_table
 from .. import convert, names
-from .units import Units
+from ..convert.fields import from_message
+from .clients import UnitClients
 
 
-class _Pair(msgspec.Struct):
+class _PairQuery(msgspec.Struct):
     cam_id: Text = ""
     lidar_id: Text = ""
     child_lidar_id: Text = ""
 
 
-class _ConfigQuery(_Pair):
+class _ConfigQuery(_PairQuery):
     type: Text = ""
 
 
-class _Sensors(msgspec.Struct):
+class _SensorsQuery(msgspec.Struct):
     cam_ids: list[Text] = []
     lidar_ids: list[Text] = []
 
 
-class _Ends(msgspec.Struct):
+class _TransformQuery(msgspec.Struct):
     parent_id: Text
     child_id: Text
     parent_type: Text = ""
@@ -60,10 +63,11 @@ class _SolveOptions(msgspec.Struct):
 
 
 class Operations:
-    """The server's handler."""
+    """The server's request handler, which dispatches on `op`."""
 
-    def __init__(self, units: Units, allow_write: bool) -> None:
-        self._units, self._allow_write = units, allow_write
+    def __init__(self, units: UnitClients, allow_write: bool) -> None:
+        self._units = units
+        self._allow_write = allow_write
         self._by_name: dict[str, Callable[[Call], Table]] = {
             "get_config": self._get_config,
             "get_sensor_data": self._get_sensor_data,
@@ -81,65 +85,80 @@ class Operations:
         return self._by_name[op](call)
 
     def _get_config(self, call: Call) -> Table:
-        configs = self._units.cfsu(names.GET_CONFIG, **_fields(call, _ConfigQuery)).configs
-        return {"configs": [config_table(convert.config_from(config)) for config in configs]}
+        reply = self._units.cfsu(names.GET_CONFIG, **_request_fields(call, _ConfigQuery))
+        return {"configs": [config_table(convert.config_from(config)) for config in reply.configs]}
 
     def _get_rig(self, call: Call) -> Table:
-        return {"rig": rig_table(convert.rig_from(self._units.cfsu(names.GET_RIG).rig))}
+        reply = self._units.cfsu(names.GET_RIG)
+        return {"rig": rig_table(convert.rig_from(reply.rig))}
 
     def _get_result(self, call: Call) -> Table:
-        reply = self._units.cfsu(names.GET_RESULT, **_fields(call, _Pair))
+        reply = self._units.cfsu(names.GET_RESULT, **_request_fields(call, _PairQuery))
         return {"result": _result_table(reply.result), "expired": reply.expired, "result_id": reply.result_id}
 
     def _get_transform(self, call: Call) -> Table:
-        ends = _fields(call, _Ends)
-        reply = self._units.cfsu(names.GET_TRANSFORM, **ends)
-        pose = finite_array(reply.extrinsic, (4, 4), "extrinsic")
-        relation = relation_table(Relation(pose, numbers(list(reply.covariance), (6, 6), "covariance")))
-        return {"parent_id": ends["parent_id"], "child_id": ends["child_id"], **relation, "expired": reply.expired}
+        query = _request_fields(call, _TransformQuery)
+        reply = self._units.cfsu(names.GET_TRANSFORM, **query)
+        relation = relation_table(from_message(reply, Relation, results=()))
+        return {"parent_id": query["parent_id"], "child_id": query["child_id"], **relation, "expired": reply.expired}
 
     def _get_sensor_data(self, call: Call) -> Table:
-        reply = self._units.sdau(names.GET_SENSOR_DATA, **_data_fields(call), **_fields(call, _Pair))
+        reply = self._units.sdau(names.GET_SENSOR_DATA, **_data_fields(call), **_request_fields(call, _PairQuery))
         call.charge(convert.data_bytes(reply.camera, reply.lidar, reply.child_lidar))
-        tables: Table = {"camera": [camera_table(convert.camera_from(image)) for image in reply.camera]}
-        for field in ("lidar", "child_lidar") if reply.child_lidar else ("lidar",):
-            tables[field] = [lidar_table(convert.lidar_from(one), call.array_encoding) for one in getattr(reply, field)]
-        return {"warnings": list(reply.warnings), **tables}
+
+        def scan_tables(scans: list[msg.LidarData]) -> list[Table]:
+            return [lidar_table(convert.lidar_from(scan), call.array_encoding) for scan in scans]
+
+        answer: Table = {
+            "warnings": list(reply.warnings),
+            "camera": [camera_table(convert.camera_from(image)) for image in reply.camera],
+            "lidar": scan_tables(reply.lidar),
+        }
+        if reply.child_lidar:
+            answer["child_lidar"] = scan_tables(reply.child_lidar)
+        return answer
 
     def _get_rig_data(self, call: Call) -> Table:
-        fields = _data_fields(call) | _fields(call, _Sensors)
-        reply = self._units.sdau(
-            names.GET_RIG_DATA, settings=convert.settings_msg(read_settings(call.request)), **fields
-        )
+        fields = _data_fields(call) | _request_fields(call, _SensorsQuery)
+        settings = convert.settings_msg(from_table(call.request, Settings))
+        reply = self._units.sdau(names.GET_RIG_DATA, settings=settings, **fields)
         frames = []
         for frame in reply.frames:
             call.charge(convert.data_bytes(frame.camera, frame.lidar))
-            images, scans = map(convert.camera_from, frame.camera), map(convert.lidar_from, frame.lidar)
-            frames.append(frame_table(FrameRecords(frame.name, list(images), list(scans)), call.array_encoding))
+            images = list(map(convert.camera_from, frame.camera))
+            scans = list(map(convert.lidar_from, frame.lidar))
+            frames.append(frame_table(FrameRecords(frame.name, images, scans), call.array_encoding))
         return {"rig": rig_table(convert.rig_from(reply.rig)), "warnings": list(reply.warnings), "frames": frames}
 
     def _calibrate(self, call: Call) -> Table:
-        options, take = self._solve_options(call), call.request.pop
+        options = self._solve_options(call)
+        request = call.request  # its data is popped, so that the TCP message's memory is free during the solve
         with within("config"):
-            config = convert.config_msg(read_config(take("config", None)))
+            config = convert.config_msg(read_config(request.pop("config", None)))
         [result], receipts = self._solve(
             call,
             options,
             config=config,
-            camera=each(lambda table: convert.camera_msg(read_camera(table)), take("camera", []), "camera"),
-            lidar=each(_lidar_msg, take("lidar", []), "lidar"),
-            child_lidar=each(_lidar_msg, take("child_lidar", []), "child_lidar"),
+            camera=each(_camera_msg, request.pop("camera", []), "camera"),
+            lidar=each(_lidar_msg, request.pop("lidar", []), "lidar"),
+            child_lidar=each(_lidar_msg, request.pop("child_lidar", []), "child_lidar"),
         )
-        return {"result": result, **(receipts[0] if receipts else {})}
+        answer = {"result": result}
+        if receipts:
+            answer |= receipts[0]
+        return answer
 
     def _calibrate_rig(self, call: Call) -> Table:
-        options, take = self._solve_options(call), call.request.pop
+        options = self._solve_options(call)
         with within("rig"):
-            rig = read_rig_table(take("rig", None))
+            rig = read_rig_table(call.request.pop("rig", None))
             require(rig.lidars, "lidars must list at least the root")
-        frames = each(_frame_msg, take("frames", []), "frames")
+        frames = each(_frame_msg, call.request.pop("frames", []), "frames")
         results, receipts = self._solve(call, options, rig=convert.rig_msg(rig), frames=frames)
-        return {"results": results} | ({"receipts": receipts} if receipts else {})
+        answer = {"results": results}
+        if receipts:
+            answer["receipts"] = receipts
+        return answer
 
     def _solve_options(self, call: Call) -> _SolveOptions:
         options = parsed(call.request, _SolveOptions)
@@ -148,17 +167,22 @@ class Operations:
         return options
 
     def _solve(self, call: Call, options: _SolveOptions, **goal: Any) -> tuple[list[Table], list[Table]]:
-        """The results and, with `apply`, their receipts."""
+        """Calibrate, and return the tables of the results and, with `apply`, of their receipts."""
         results = self._units.solve(options.timeout, call.abandoned, **goal)
-        stored = self._units.cfsu(names.STORE_RESULTS, results=results, apply=True).receipts if options.apply else []
-        return list(map(_result_table, results)), [receipt_table(convert.receipt_from(receipt)) for receipt in stored]
+        receipts = []
+        if options.apply:
+            reply = self._units.cfsu(names.STORE_RESULTS, results=results, apply=True)
+            receipts = [receipt_table(convert.receipt_from(receipt)) for receipt in reply.receipts]
+        return list(map(_result_table, results)), receipts
 
 
-def _fields(call: Call, schema: type[msgspec.Struct]) -> dict[str, Any]:
+def _request_fields(call: Call, schema: type[msgspec.Struct]) -> dict[str, Any]:
+    """Return the fields of the request that `schema` lists, as keyword arguments for a service's request."""
     return msgspec.structs.asdict(parsed(call.request, schema))
 
 
 def _data_fields(call: Call) -> dict[str, Any]:
+    """Return the keyword arguments that both of the SDAU's services take."""
     options = parsed(call.request, _DataOptions)
     require(options.frames != 0, "frames must be at least 1")
     return {"frames": options.frames or 0, "timeout": options.timeout, "undistort": not options.lens_models}
@@ -168,11 +192,16 @@ def _result_table(message: msg.Result) -> Table:
     return result_table(convert.result_from(message))
 
 
+def _camera_msg(table: Any) -> msg.CameraData:
+    return convert.camera_msg(read_camera(table))
+
+
 def _lidar_msg(table: Any) -> msg.LidarData:
     return convert.lidar_msg(read_lidar(table))
 
 
 def _frame_msg(table: Any) -> msg.Frame:
     frame = read_frame(table)
-    images, scans = map(convert.camera_msg, frame.camera), map(convert.lidar_msg, frame.lidar)
-    return msg.Frame(name=frame.name, camera=list(images), lidar=list(scans))
+    images = list(map(convert.camera_msg, frame.camera))
+    scans = list(map(convert.lidar_msg, frame.lidar))
+    return msg.Frame(name=frame.name, camera=images, lidar=scans)

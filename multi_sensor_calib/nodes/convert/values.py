@@ -1,4 +1,7 @@
-"""Numbers, arrays and times as rclpy takes them. It sends a numpy scalar or an int in a float field as about 0."""
+"""Numbers, arrays and times in the types that rclpy needs.
+
+Without its field checks, rclpy silently sends a numpy scalar or an int in a float field as about 0.
+"""
 
 import math
 from array import array
@@ -11,11 +14,10 @@ from ...model.errors import require
 from ...model.stamps import SECOND_NS
 
 MAX_SECONDS = 2**31 - 1
-_FLAGS = (None, True, False)  # by the messages' UNKNOWN, YES and NO
 
 
 def packed(values: Any, typecode: str) -> array:
-    """One copy of memory, where assigning an ndarray to a field would convert each value in Python."""
+    """Copy values into a flat array for a sequence field. Assigning an ndarray would convert each value in Python."""
     out = array(typecode)
     if values is not None:
         out.frombytes(np.ascontiguousarray(values, typecode).reshape(-1).view(np.uint8).data)
@@ -23,22 +25,13 @@ def packed(values: Any, typecode: str) -> array:
 
 
 def floats(values: Any) -> array:
+    """Return values for a float64[] field, which is empty for None."""
     return packed(values, "d")
 
 
-def optional(values: Any) -> np.ndarray | None:
-    """A view of a sequence field; None if it is empty."""
-    return np.asarray(values) if len(values) else None
-
-
 def number(value: float | None) -> float:
+    """Return a value for a float64 field, which is NaN for None."""
     return math.nan if value is None else float(value)
-
-
-def bound_from(value: float, field: str) -> float | None:
-    """NaN says that there is no bound, and so does the zero of an unset field: no real bound is zero."""
-    require(not value < 0 and not math.isinf(value), f"{field} must be a positive number")
-    return value if value > 0 else None
 
 
 def time_msg(stamp_ns: int | None) -> Time:
@@ -48,14 +41,7 @@ def time_msg(stamp_ns: int | None) -> Time:
 
 
 def time_from(message: Time) -> int | None:
+    """Return Unix nanoseconds, or None for the zero time."""
     require(message.sec >= 0 and message.nanosec < SECOND_NS, "timestamp must be a time after 1970")
-    return message.sec * SECOND_NS + message.nanosec or None
-
-
-def flag_msg(value: bool | None) -> int:
-    return _FLAGS.index(value)
-
-
-def flag_from(value: int, field: str) -> bool | None:
-    require(value < len(_FLAGS), f"{field} must be 0 (unknown), 1 (yes) or 2 (no)")
-    return _FLAGS[value]
+    stamp_ns = message.sec * SECOND_NS + message.nanosec
+    return stamp_ns or None

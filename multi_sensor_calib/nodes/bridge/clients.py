@@ -22,7 +22,7 @@ from ..common.waiting import POLL_S, submit
 TRANSFERS = 2
 
 
-class Units:
+class UnitClients:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._transfers = threading.Semaphore(TRANSFERS)
