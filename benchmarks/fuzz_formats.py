@@ -17,6 +17,12 @@ sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("t
 from mutating import survives, targets
 
 
+def crash_site(error: Exception) -> str:
+    """Return the innermost file and line of this package in the error's traceback."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "multi_sensor_calib" in frame.filename]
+    return f"{Path(frames[-1].filename).name}:{frames[-1].lineno}"
+
+
 def main(count: int) -> int:
     warnings.simplefilter("error")
     outcomes: Counter[str] = Counter()
@@ -31,17 +37,14 @@ def main(count: int) -> int:
                     outcomes["read" if survives(content, read, seed) else "refused"] += 1
                 except Exception as error:
                     outcomes["crashed"] += 1
-                    ours = [f for f in traceback.extract_tb(error.__traceback__) if "multi_sensor_calib" in f.filename]
-                    crashes.setdefault(
-                        f"{Path(ours[-1].filename).name}:{ours[-1].lineno}", f"{name}, {seed}: {error!r}"
-                    )
+                    crashes.setdefault(crash_site(error), f"{name}, {seed}: {error!r}")
                 slowest = max(slowest, time.process_time() - start)
-    for place, crash in crashes.items():
-        print(place, crash[:200])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    print(f"{outcomes.total():,} mutants: {dict(outcomes)}; slowest {slowest:.2f} s; peak memory {peak} MB")
+    for site, crash in crashes.items():
+        print(site, crash[:200])
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(f"{outcomes.total():,} mutants: {dict(outcomes)}; slowest {slowest:.2f} s; peak memory {peak_mb} MB")
     return bool(crashes)
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 1000))
+    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000))

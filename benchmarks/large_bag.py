@@ -1,4 +1,4 @@
-"""Time and peak memory of reading a long drive: a small bag and one ten times larger, of each storage kind.
+"""Measure the time and peak memory of reading a small bag and one ten times larger, of each storage kind.
 
     python benchmarks/large_bag.py [GIGABYTES [KIND ...]] [--calibrate]
 
@@ -37,14 +37,25 @@ print(time.process_time(), int(open("/proc/self/status").read().split("VmHWM:")[
 """
 
 
-def rows(make: Messages, lens: Any, scenes: list[Any], gigabytes: float) -> Iterator[tuple[str, int, Any]]:
+def drive(make: Messages, lens: Any, scenes: list[Any], gigabytes: float) -> Iterator[tuple[str, int, Any]]:
+    """Yield each message with its topic and time. Each scene is repeated, with a pause before the next."""
     count = round(gigabytes * 1e9 / sum(array.nbytes for array in scenes[0]))
     yield "/front/camera_info", START, make.info(lens.resolution, lens.matrix, lens.distortion, lens.model)
     for number in range(count):
         scene = number * SCENES // count
-        (pixels, points), time = scenes[scene], START + (100 * number + 1000 * scene) * MS  # a pause between scenes
+        pixels, points = scenes[scene]
+        time = START + (100 * number + 1000 * scene) * MS
         yield "/front/image_raw", time, make.image(pixels, stamp=time)
         yield "/top/points", time, make.cloud(points, stamp=time)
+
+
+def measure(script: str, bag: Path) -> tuple[float, float]:
+    """Run the script on the bag in a new process, and return its CPU seconds and its peak memory in MB."""
+    run = subprocess.run([sys.executable, "-c", script, bag], capture_output=True, text=True, check=False)
+    if run.returncode:
+        sys.exit(run.stdout + run.stderr)
+    seconds, peak_mb = run.stdout.split()[-2:]
+    return float(seconds), float(peak_mb)
 
 
 def main() -> int:
@@ -55,23 +66,19 @@ def main() -> int:
     arguments = parser.parse_args()
     if shutil.disk_usage(tempfile.gettempdir()).free < 2.5e9 * arguments.gigabytes:
         sys.exit("TMPDIR has too little room")
-    simulation, peaks = simulate(frames=SCENES), []
+    simulation = simulate(frames=SCENES)
+    lens = simulation.rig.cameras["front"].intrinsics
     scenes = [(frame.images["front"].pixels, frame.scans["top"].points) for frame in simulation.frames]
     script = "import sys, time" + (CALIBRATE if arguments.calibrate else READ) + REPORT
+    peaks_mb = []
     for kind in arguments.kinds:
-        for size in (arguments.gigabytes / 10, arguments.gigabytes):
+        for gigabytes in (arguments.gigabytes / 10, arguments.gigabytes):
+            messages = drive(Messages(kind.startswith("ros1")), lens, scenes, gigabytes)
             with tempfile.TemporaryDirectory() as folder:
-                messages = rows(
-                    Messages(kind.startswith("ros1")), simulation.rig.cameras["front"].intrinsics, scenes, size
-                )
-                bag = write_bag(Path(folder, "drive.bag"), kind, messages)
-                run = subprocess.run([sys.executable, "-c", script, bag], capture_output=True, text=True, check=False)
-            if run.returncode:
-                sys.exit(run.stdout + run.stderr)
-            seconds, peak = map(float, run.stdout.split()[-2:])
-            print(f"{kind:12} {size:5.1f} GB: {seconds:5.1f} CPU s, {peak:4.0f} MB", flush=True)
-            peaks.append(peak)
-    return max(peaks) > MEMORY_LIMIT_MB
+                seconds, peak_mb = measure(script, write_bag(Path(folder, "drive.bag"), kind, messages))
+            print(f"{kind:12} {gigabytes:5.1f} GB: {seconds:5.1f} CPU s, {peak_mb:4.0f} MB", flush=True)
+            peaks_mb.append(peak_mb)
+    return max(peaks_mb) > MEMORY_LIMIT_MB
 
 
 if __name__ == "__main__":

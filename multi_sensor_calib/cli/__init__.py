@@ -1,1 +1,1 @@
-"""The command: one thin module a verb."""
+"""Implements the command line, with one thin module for each subcommand."""

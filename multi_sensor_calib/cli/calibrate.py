@@ -1,4 +1,4 @@
-"""`calibrate`: every sensor of a recording against the root LiDAR."""
+"""The `calibrate` command calibrates every sensor of a recording against the root LiDAR."""
 
 import argparse
 from collections.abc import Sequence
@@ -6,26 +6,31 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ..formats.dataclass_io import read_record, to_plain
 from ..formats.recording import MORE_FRAMES_FACTOR, MOST_FRAMES, Recording
 from ..formats.results_file import read_results, results_text
-from ..formats.rig_file import read_board
 from ..model.data import Frame
 from ..model.errors import InputError, require
 from ..model.keys import LIDAR
 from ..model.relate import transform_between
 from ..model.result import Result
-from ..model.rig import METHODS, Rig, Settings, Tolerance
-from .inputs import add_choice_arguments, add_recording_arguments, chosen_rig, opened
-from .progress import shown_progress
-from .summary import summary
-from .terminal import FAILED, PASSED, say
+from ..model.rig import METHODS, Board, Rig, Settings, Tolerance
+from .inputs import add_recording_arguments, open_input
+from .status import StatusDisplay, add_verbose_argument, status_display
+from .summary import format_results
+from .terminal import FAILED, PASSED, tell
+
+BOARD_OPTIONS = ("inner_corners", "square", "marker", "dictionary")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recording_arguments(parser)
     parser.add_argument("--json", action="store_true", help='print only {"results": […]}')
     parser.add_argument("--report", type=Path, metavar="FILE", help="also write a self-contained HTML page")
-    add_choice_arguments(parser)
+    add_verbose_argument(parser)
+    parser.add_argument("--frames", type=int, metavar="N", help="use the N best frames")
+    parser.add_argument("--camera", action="append", metavar="ID", help="only this camera; may be repeated")
+    parser.add_argument("--lidar", action="append", metavar="ID", help="only this LiDAR; the first named is the root")
     parser.add_argument("--hint", type=Path, metavar="RESULTS", help="earlier results, to speed the search")
     parser.add_argument("--method", choices=METHODS, help="auto uses a board if it sees one, and else the scene")
     parser.add_argument(
@@ -42,65 +47,81 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.report:
         _check_report_path(arguments.report)
-    recording = opened(arguments)
-    rig = chosen_rig(recording, arguments)
-    rig = replace(rig, settings=_settings(rig.settings, arguments))
-    if arguments.hint:
-        rig = _hinted(rig, read_results(arguments.hint))
-    frames, results = _calibrate(recording, rig, arguments.frames)
-    print(results_text(results) if arguments.json else summary(results), flush=True)
+    with status_display(arguments.verbose) as display:
+        recording = open_input(arguments)
+        rig = _rig_from_options(recording, arguments)
+        frames, results = _calibrate(recording, rig, arguments.frames, display)
+    print(results_text(results) if arguments.json else format_results(results), flush=True)
     if arguments.report:
         from ..report.page import write_report
 
         inputs = {"Command": arguments.command_line, "Input": str(arguments.input.resolve())}
-        inputs |= {"Notes": "; ".join(recording.notes)} if recording.notes else {}
+        if recording.notes:
+            inputs["Notes"] = "; ".join(recording.notes)
         write_report(arguments.report, rig, frames, results, inputs=inputs)
-        say(f"wrote {arguments.report}")
+        tell(f"wrote {arguments.report}")
     return PASSED if all(result.passed for result in results) else FAILED
 
 
-def _calibrate(recording: Recording, rig: Rig, count: int | None) -> tuple[Sequence[Frame], list[Result]]:
-    """Unless the user gave a count, take more frames for as long as a verdict wants them and there are some."""
+def _calibrate(
+    recording: Recording, rig: Rig, frame_count: int | None, display: StatusDisplay
+) -> tuple[Sequence[Frame], list[Result]]:
+    """Return the frames that were used, and the results.
+
+    Unless the user gave a count, solve again with more frames for as long as a result needs them and there are more.
+    """
     from ..solve.calibrate import calibrate
 
-    frames = recording.frames(count, rig.cameras, rig.lidars)
-    most = 0 if count else min(MOST_FRAMES, recording.moment_count(rig.cameras, rig.lidars))
+    frames = recording.frames(frame_count, rig.cameras, rig.lidars)
+    if frame_count is None:
+        max_frames = min(MOST_FRAMES, recording.moment_count(rig.cameras, rig.lidars))
+    else:
+        max_frames = len(frames)
     while True:
-        with shown_progress() as progress:
+        with display.progress() as progress:
             results = calibrate(rig, frames, progress)
-        wanting = [result.child_id for result in results if result.quality.wants_more]
-        if not wanting or len(frames) >= most:
+        need_more = [result.child_id for result in results if result.quality.wants_more]
+        if not need_more or len(frames) >= max_frames:
             return frames, results
-        say(f"{len(frames)} frames are too few for {', '.join(wanting)}: taking more")
-        frames = recording.frames(min(MORE_FRAMES_FACTOR * len(frames), most), rig.cameras, rig.lidars)
+        tell(f"{len(frames)} frames are too few for {', '.join(need_more)}: taking more")
+        frames = recording.frames(min(MORE_FRAMES_FACTOR * len(frames), max_frames), rig.cameras, rig.lidars)
 
 
-def _settings(settings: Settings, arguments: argparse.Namespace) -> Settings:
-    board = {key: getattr(arguments, key) for key in ("inner_corners", "square", "marker", "dictionary")}
-    if any(board.values()):
-        described = (
-            vars(settings.board) | {"inner_corners": list(settings.board.inner_corners)} if settings.board else {}
-        )
-        settings = replace(settings, board=read_board(described | {k: v for k, v in board.items() if v}, "board"))
+def _rig_from_options(recording: Recording, arguments: argparse.Namespace) -> Rig:
+    cameras, lidars = recording.chosen(arguments.camera, arguments.lidar)
+    rig = recording.rig.only(cameras, lidars)
+    rig = replace(rig, settings=_override_settings(rig.settings, arguments))
+    if arguments.hint:
+        rig = _with_hints_from(rig, read_results(arguments.hint))
+    return rig
+
+
+def _override_settings(settings: Settings, arguments: argparse.Namespace) -> Settings:
+    board_options = {name: getattr(arguments, name) for name in BOARD_OPTIONS if getattr(arguments, name)}
+    if board_options:
+        board_in_rig = to_plain(settings.board) if settings.board else {}
+        settings = replace(settings, board=read_record(Board, board_in_rig | board_options, "board"))
     if arguments.tolerance:
         settings = replace(settings, tolerance=Tolerance(*arguments.tolerance))
     if arguments.sync_tolerance is not None:
         settings = replace(settings, sync_tolerance=arguments.sync_tolerance)
-    return replace(settings, method=arguments.method or settings.method)
+    if arguments.method:
+        settings = replace(settings, method=arguments.method)
+    return settings
 
 
-def _hinted(rig: Rig, earlier: list[Result]) -> Rig:
+def _with_hints_from(rig: Rig, earlier: list[Result]) -> Rig:
     hints = {}
     for child in rig.children:
-        with suppress(InputError):  # no earlier result reaches this sensor
+        with suppress(InputError):  # no earlier result connects this sensor to the root
             hints[child] = transform_between(earlier, rig.root, child.id, LIDAR, child.type).pose
     if not hints:
-        say(f"note: the hints are not used, since none of their passed results joins {rig.root!r} to another sensor")
+        tell(f"note: the hints are not used, since none of their passed results joins {rig.root!r} to another sensor")
     return rig.with_hints(hints)
 
 
 def _check_report_path(path: Path) -> None:
-    """Before the work, and so that a slip such as `--report drive.mcap` loses nothing."""
+    """Refuse a bad path before the work starts, so that a slip such as `--report drive.mcap` loses nothing."""
     require(path.parent.is_dir(), f"--report: there is no folder {path.parent}")
     is_page = path.suffix.lower() in (".html", ".htm") and not path.is_dir()
     require(is_page or not path.exists(), f"--report: {path} exists and is not an HTML page, so it is left as it is")

@@ -1,4 +1,4 @@
-"""`demo`: a simulated vehicle on live topics, the real nodes, and the three exchanges over TCP."""
+"""The `demo` command calibrates a simulated vehicle on live topics, through the real nodes and the TCP bridge."""
 
 import argparse
 import os
@@ -15,13 +15,13 @@ from ..model.records import CameraRecord, LidarRecord
 from ..model.result import Result
 from ..nodes.processes import Processes, require_ros
 from ..wire.client import Client
-from .summary import summary
-from .terminal import FAILED, PASSED, say
+from .summary import format_results
+from .terminal import FAILED, PASSED, tell
 
 PRIVATE_DOMAINS = range(215, 233)  # the top of ROS's range, which vehicles seldom use
 PICTURE = Path("multi-sensor-calib-demo.jpg")
-START_PATIENCE_S = 300.0
-COLLECTING_S = 120.0
+START_TIMEOUT_S = 300.0
+COLLECT_TIMEOUT_S = 120.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,31 +38,27 @@ def run(arguments: argparse.Namespace) -> int:
     require(arguments.picture.parent.is_dir(), f"--picture: there is no folder {arguments.picture.parent}")
     require(arguments.seed >= 0 and 1 <= arguments.frames <= 100, "--seed must not be negative; --frames is 1 to 100")
     try:
-        result, image, scan = _through_the_nodes(arguments.seed, arguments.frames)
+        result, image, scan = _calibrate_through_nodes(arguments.seed, arguments.frames)
     except ServiceError as error:
-        say(f"error: {error}")
+        tell(f"error: {error}")
         return FAILED
-    print(summary([result]))
+    print(format_results([result]))
     if result.extrinsic is None:
         return FAILED
     from ..simulation import simulate
 
-    degrees, metres = distance(simulate(seed=arguments.seed).truth[result.child_id], result.extrinsic)
+    true_extrinsic = simulate(seed=arguments.seed).truth[result.child_id]
+    degrees, metres = distance(true_extrinsic, result.extrinsic)
     print(f"\nError against the simulation's truth: {degrees:.3f}° and {100 * metres:.2f} cm")
     _save_picture(arguments.picture, result, image, scan)
     print(f"The scan over the image: {arguments.picture}")
     return PASSED
 
 
-def _through_the_nodes(seed: int, frames: int) -> tuple[Result, CameraRecord, LidarRecord]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    # Simulated topics must reach neither the network nor a real vehicle's nodes on this machine.
-    alone = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": str(random.choice(PRIVATE_DOMAINS))}
-    environment = {
-        name: value for name, value in os.environ.items() if name not in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
-    }
-    say("Starting the simulator, CFSU, SDAU, JCU and bridge. The first run also compiles the solver.")
+def _calibrate_through_nodes(seed: int, frames: int) -> tuple[Result, CameraRecord, LidarRecord]:
+    """Run the standard's three exchanges, and return the result with the first image and scan."""
+    port = _free_port()
+    tell("Starting the simulator, CFSU, SDAU, JCU and bridge. The first run also compiles the solver.")
     with tempfile.TemporaryDirectory() as folder, Client(port=port) as client:
         nodes: dict[str, dict[str, object]] = {
             "jcu": {},
@@ -71,30 +67,47 @@ def _through_the_nodes(seed: int, frames: int) -> tuple[Result, CameraRecord, Li
             "sdau": {},
             "bridge": {"port": port, "allow_write": True},
         }
-        environment |= alone | {"ROS_LOG_DIR": folder}
+        environment = _isolated_environment(log_folder=folder)
         with Processes(nodes, f"demo_{os.getpid()}", log_level="error", env=environment) as processes:
-            config = _configuration(client, processes)
-            say(f"1/3 CFSU: camera {config.child_id!r} against LiDAR {config.lidar_id!r}")
-            images, scans = client.get_sensor_data(config, frames, timeout=COLLECTING_S)
+            config = _wait_for_config(client, processes)
+            tell(f"1/3 CFSU: camera {config.child_id!r} against LiDAR {config.lidar_id!r}")
+            images, scans = client.get_sensor_data(config, frames, timeout=COLLECT_TIMEOUT_S)
             width, height = images[0].intrinsics.resolution
-            say(f"2/3 SDAU: {len(images)} frames of {width}×{height} pixels and {len(scans[0].scan.points):,} points")
+            tell(f"2/3 SDAU: {len(images)} frames of {width}×{height} pixels and {len(scans[0].scan.points):,} points")
             started = time.monotonic()
             result = client.calibrate(config, images, scans, apply=True).result
-            say(f"3/3 JCU: solved in {time.monotonic() - started:.1f} s, with no guess and no target\n")
+            tell(f"3/3 JCU: solved in {time.monotonic() - started:.1f} s, with no guess and no target\n")
     return result, images[0], scans[0]
 
 
-def _configuration(client: Client, processes: Processes) -> Config:
-    """The one that the CFSU makes once the SDAU has heard the simulator's topics."""
-    deadline = time.monotonic() + START_PATIENCE_S
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _isolated_environment(log_folder: str) -> dict[str, str]:
+    """Return an environment in which the simulated topics reach neither the network nor a real vehicle's nodes."""
+    environment = dict(os.environ)
+    environment.pop("ROS_STATIC_PEERS", None)
+    environment.pop("ROS_DISCOVERY_SERVER", None)
+    environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    environment["ROS_DOMAIN_ID"] = str(random.choice(PRIVATE_DOMAINS))
+    environment["ROS_LOG_DIR"] = log_folder
+    return environment
+
+
+def _wait_for_config(client: Client, processes: Processes) -> Config:
+    """Return the configuration that the CFSU creates once the SDAU has discovered the simulator's topics."""
+    deadline = time.monotonic() + START_TIMEOUT_S
     while time.monotonic() < deadline:
         processes.tend()
         try:
-            if (configs := client.get_config()) and client.get_rig().cameras[configs[0].child_id].intrinsics:
+            configs = client.get_config()
+            if configs and client.get_rig().cameras[configs[0].child_id].intrinsics:
                 return configs[0]
         except ServiceError:  # the port opens once the nodes answer
             continue
-    raise ServiceError("timeout", f"the nodes did not start within {START_PATIENCE_S:g} s")
+    raise ServiceError("timeout", f"the nodes did not start within {START_TIMEOUT_S:g} s")
 
 
 def _save_picture(path: Path, result: Result, image: CameraRecord, scan: LidarRecord) -> None:
@@ -104,4 +117,5 @@ def _save_picture(path: Path, result: Result, image: CameraRecord, scan: LidarRe
 
     assert result.extrinsic is not None
     picture = overlay(image.image.pixels, scan.scan.points, image.intrinsics, result.extrinsic)
-    path.write_bytes(cv2.imencode(path.suffix.lower(), picture[..., ::-1])[1].tobytes())
+    _, encoded = cv2.imencode(path.suffix.lower(), cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+    path.write_bytes(encoded.tobytes())

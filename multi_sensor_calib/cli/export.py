@@ -1,24 +1,24 @@
-"""`export`: results as another tool reads them."""
+"""The `export` command writes results in another tool's format."""
 
 import argparse
 from pathlib import Path
 
 import numpy as np
 
-from ..formats.exchange.exporting import chosen, export
-from ..formats.exchange.table import WRITERS
+from ..formats.exchange.exporting import export, select_results
+from ..formats.exchange.table import EXPORTERS
 from ..formats.results_file import read_results
 from ..formats.rig_file import read_rig
-from ..formats.values import numbers
+from ..formats.values import to_array
 from ..model.errors import require
 from ..model.pose import rigid, rotation_from_rpy
-from .exchange import add_exchange_arguments, deliver, exchange_context
+from .exchange import add_exchange_arguments, exchange_context, write_output
 from .terminal import FAILED, PASSED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="RESULTS", help="a file as `calibrate --json` prints it")
-    parser.add_argument("--to", required=True, type=str.lower, choices=WRITERS, help="the format")
+    parser.add_argument("--to", required=True, type=str.lower, choices=EXPORTERS, help="the format")
     parser.add_argument("--rig", type=Path, metavar="FILE", help="a rig.yaml with the root LiDAR's mount")
     parser.add_argument("--base", type=Path, metavar="ORIGINAL", help="the tool's own file, to correct a copy of")
     parser.add_argument("--sensor", action="append", metavar="ID", help="only this sensor; may be repeated")
@@ -34,14 +34,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    results, context = chosen(read_results(arguments.results), arguments.sensor), exchange_context(arguments)
+    results = select_results(read_results(arguments.results), arguments.sensor)
+    context = exchange_context(arguments)
     rig = read_rig(arguments.rig) if arguments.rig else None
-    origins = {name: _origin(typed) for name, typed in arguments.scan_origin}
-    deliver(export(results, arguments.to, context, rig, arguments.base, origins), arguments.output, context)
+    scan_origins = {lidar_id: _parse_scan_origin(text) for lidar_id, text in arguments.scan_origin}
+    files = export(results, arguments.to, context, rig, arguments.base, scan_origins)
+    write_output(files, arguments.output, context.notes)
     return PASSED if all(result.passed for result in results) else FAILED
 
 
-def _origin(typed: str) -> np.ndarray:
-    values = numbers(typed, (-1,), "--scan-origin")
+def _parse_scan_origin(text: str) -> np.ndarray:
+    values = to_array(text, (-1,), "--scan-origin")
     require(len(values) in (3, 6), "--scan-origin takes x y z in metres, and perhaps roll pitch yaw in radians")
-    return rigid(rotation_from_rpy(*np.r_[values, 0, 0, 0][3:6]), values[:3])
+    rotation = rotation_from_rpy(*values[3:]) if len(values) == 6 else np.eye(3)
+    return rigid(rotation, values[:3])

@@ -1,11 +1,10 @@
-"""The arguments that name a recording, and the frames and sensors to take from it."""
+"""Holds the arguments that name a recording, which `calibrate`, `check` and `inspect` share."""
 
 import argparse
 from pathlib import Path
 
 from ..formats.recording import Recording, open_recording
-from ..model.rig import Rig
-from .terminal import say
+from .terminal import tell
 
 
 def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,19 +12,12 @@ def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rig", type=Path, metavar="FILE", help="a rig.yaml that supplies or overrides the input's")
 
 
-def add_choice_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--frames", type=int, metavar="N", help="use the N best frames")
-    parser.add_argument("--camera", action="append", metavar="ID", help="only this camera; may be repeated")
-    parser.add_argument("--lidar", action="append", metavar="ID", help="only this LiDAR; the first named is the root")
-
-
-def opened(arguments: argparse.Namespace) -> Recording:
-    """The recording, once the user has been told what was assumed about it."""
+def open_input(arguments: argparse.Namespace) -> Recording:
+    """Open the recording, and tell the user what was assumed or left out."""
     recording = open_recording(arguments.input, arguments.rig)
-    for note in (*recording.notes, *(recording.lacks if recording.is_usable else ())):
-        say(f"note: {note}")
+    notes = list(recording.notes)
+    if recording.is_usable:  # otherwise its problems are the error that follows
+        notes += recording.lacks
+    for note in notes:
+        tell(f"note: {note}")
     return recording
-
-
-def chosen_rig(recording: Recording, arguments: argparse.Namespace) -> Rig:
-    return recording.rig.only(*recording.chosen(arguments.camera, arguments.lidar))

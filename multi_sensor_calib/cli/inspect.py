@@ -1,12 +1,11 @@
-"""`inspect`: what a recording holds, and what it lacks."""
+"""The `inspect` command shows what a recording holds, and what it lacks."""
 
 import argparse
-from collections.abc import Iterator
 
 import numpy as np
 
-from ..formats.moments import Track
-from ..formats.pairing import clock_gap, pair, period
+from ..formats.keyframes import AlignedStream
+from ..formats.pairing import Times, clock_offset, pair_stamps, period
 from ..formats.recording import Recording, open_recording
 from ..formats.rig_file import rig_text
 from ..model.data import Image, Scan
@@ -14,12 +13,12 @@ from ..model.errors import BAD_INPUT, InputError
 from ..model.rig import Camera, Sensor
 from ..model.stamps import SECOND_NS
 from .inputs import add_recording_arguments
-from .summary import labelled
+from .summary import Rows, format_block, format_frame_count
 from .terminal import PASSED
 
-SILENCE_NS = 2 * SECOND_NS  # a longer pause, if also several periods long, is worth a word
-SILENT_PERIODS = 5
-Rows = Iterator[tuple[str, str]]
+# A gap in a sensor's data is shown if it is longer than both of these.
+MIN_GAP_NS = 2 * SECOND_NS
+MIN_GAP_PERIODS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,80 +28,119 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     recording = open_recording(arguments.input, arguments.rig)
+    rig = recording.rig
     if arguments.print_rig:
-        print(rig_text(recording.rig), end="")
+        print(rig_text(rig), end="")
         return PASSED
-    blocks, root = [f"{arguments.input}: {recording.kind}"], next(iter(recording.lidars.values()), None)
-    rig, lacks = recording.rig, list(recording.lacks)
-    for kind, tracks, sensors in (("LiDAR", recording.lidars, rig.lidars), ("camera", recording.cameras, rig.cameras)):
-        for name, track in tracks.items():
-            rows = [*_data_rows(track, sensors[name], lacks), *_time_rows(track, root)]
-            blocks.append(labelled(f"{kind} {name}" + " (the root)" * (track is root), rows))
-    lacks += [f"camera {name!r} has no intrinsics" for name, camera in rig.cameras.items() if not camera.intrinsics]
-    moments = _moments(recording, lacks)
-    ending = [("note", note) for note in recording.notes] + [("lacking", lack) for lack in dict.fromkeys(lacks)]
-    verdict = f"{moments} frame{'s' * (moments != 1)} to calibrate on" if moments else "nothing to calibrate on"
-    print("\n\n".join([*blocks, labelled(verdict, ending)]))
-    return PASSED if moments else BAD_INPUT
+    problems = list(recording.lacks)
+    root = next(iter(recording.lidars.values()), None)
+    blocks = [f"{arguments.input}: {recording.kind}"]
+    for name, lidar in recording.lidars.items():
+        heading = f"LiDAR {name} (the root)" if lidar is root else f"LiDAR {name}"
+        blocks.append(format_block(heading, _sensor_rows(lidar, rig.lidars[name], root, problems)))
+    for name, camera in recording.cameras.items():
+        blocks.append(format_block(f"camera {name}", _sensor_rows(camera, rig.cameras[name], root, problems)))
+    problems += [f"camera {name!r} has no intrinsics" for name, camera in rig.cameras.items() if not camera.intrinsics]
+    frame_count = _count_frames(recording, problems)
+    verdict = f"{format_frame_count(frame_count)} to calibrate on" if frame_count else "nothing to calibrate on"
+    remarks = [("note", note) for note in recording.notes]
+    remarks += [("lacking", problem) for problem in dict.fromkeys(problems)]
+    blocks.append(format_block(verdict, remarks))
+    print("\n\n".join(blocks))
+    return PASSED if frame_count else BAD_INPUT
 
 
-def _moments(recording: Recording, lacks: list[str]) -> int:
+def _count_frames(recording: Recording, problems: list[str]) -> int:
+    """Return the number of frames. If there are none, add the reason to `problems`."""
     try:
-        return recording.moment_count() or len(recording.frames())  # which then says why there are none
+        count = recording.moment_count()
+        if count == 0:
+            recording.frames()  # raises an error that says why
+        return count
     except InputError as error:
-        lacks += [] if str(error) == "; ".join(recording.lacks) else [str(error)]
+        if str(error) != "; ".join(recording.lacks):
+            problems.append(str(error))
         return 0
 
 
-def _data_rows(track: Track, sensor: Sensor, lacks: list[str]) -> Rows:
-    stream = track.stream
-    yield "from", stream.source + (f", in the frame {sensor.frame}" if sensor.frame else "")
-    lens = sensor.intrinsics if isinstance(sensor, Camera) else None
-    try:
-        data = stream.load(len(stream.names) // 2) if stream.names else None
-    except InputError as error:
-        data = None
-        lacks.append(str(error))
-    if isinstance(data, Image):
-        yield "images", "{}×{}, {}".format(*data.resolution, "grey" if data.pixels.ndim == 2 else "colour")
-        if lens and lens.resolution != data.resolution:
-            lacks.append("{} has intrinsics for {}×{} pixels, not its own size".format(stream.source, *lens.resolution))
-    elif isinstance(data, Scan):
-        intensity = "with" if data.points[:, 3].any() else "no"
-        times = "with" if data.point_times is not None else "no"
-        yield "scans", f"{data.returned.sum():,} returns, {intensity} intensity, {times} point times"
-    if lens:
-        yield "lens", f"{lens.model}, focal length {lens.matrix[0, 0]:.1f} px"
+def _sensor_rows(aligned: AlignedStream, sensor: Sensor, root: AlignedStream | None, problems: list[str]) -> Rows:
+    """Yield the rows that describe one sensor, and add what is wrong with it to `problems`."""
+    source = aligned.stream.source
+    yield "from", f"{source}, in the frame {sensor.frame}" if sensor.frame else source
+    intrinsics = sensor.intrinsics if isinstance(sensor, Camera) else None
+    sample = _load_middle_message(aligned, problems)
+    if isinstance(sample, Image):
+        width, height = sample.resolution
+        yield "images", f"{width}×{height}, {'grey' if sample.pixels.ndim == 2 else 'colour'}"
+        if intrinsics and intrinsics.resolution != sample.resolution:
+            problems.append(
+                "{} has intrinsics for {}×{} pixels, not its own size".format(source, *intrinsics.resolution)
+            )
+    elif isinstance(sample, Scan):
+        intensity = "with intensity" if sample.points[:, 3].any() else "no intensity"
+        point_times = "no point times" if sample.point_times is None else "with point times"
+        yield "scans", f"{sample.returned.sum():,} returns, {intensity}, {point_times}"
+    if intrinsics:
+        yield "lens", f"{intrinsics.model}, focal length {intrinsics.matrix[0, 0]:.1f} px"
     if sensor.mount is not None:
         yield "mount", "x {:.3f}  y {:.3f}  z {:.3f} m, a hint".format(*sensor.mount[:3, 3])
+    yield from _timing_rows(aligned, root)
 
 
-def _time_rows(track: Track, root: Track | None) -> Rows:
-    stamps, count = track.stamps, len(track.stream.names)
-    if stamps is None or not count:
+def _load_middle_message(aligned: AlignedStream, problems: list[str]) -> Image | Scan | None:
+    stream = aligned.stream
+    if not stream.names:
+        return None
+    try:
+        return stream.load(len(stream.names) // 2)
+    except InputError as error:
+        problems.append(str(error))
+        return None
+
+
+def _timing_rows(aligned: AlignedStream, root: AlignedStream | None) -> Rows:
+    stamps = aligned.stamps
+    count = len(aligned.stream.names)
+    if stamps is None or count == 0:
         yield "count", f"{count}, without stamps"
         return
-    rate = f" at {SECOND_NS / period(stamps):.3g} Hz over {np.ptp(stamps) / SECOND_NS:.1f} s" if count > 1 else ""
-    yield "count", f"{count}{rate}"
-    if jumps := np.count_nonzero(np.diff(stamps) < -SILENCE_NS):
-        yield "loops", f"time runs back {jumps} times; a stamp that comes again is used once"
+    if count == 1:
+        yield "count", "1"
+    else:
+        yield "count", f"{count} at {SECOND_NS / period(stamps):.3g} Hz over {np.ptp(stamps) / SECOND_NS:.1f} s"
+    backward_jumps = np.count_nonzero(np.diff(stamps) < -MIN_GAP_NS)
+    if backward_jumps:
+        yield "loops", f"time runs back {backward_jumps} times; a stamp that comes again is used once"
     if root is None or root.stamps is None or not len(root.stamps):
         return
-    edges = np.unique(np.r_[root.stamps.min(), stamps, root.stamps.max()])
-    pauses = np.diff(edges, append=edges[-1])
-    if pauses.max() > max(SILENCE_NS, SILENT_PERIODS * period(stamps)):
-        start = (edges[pauses.argmax()] - edges[0]) / SECOND_NS
-        yield "silent", f"for {pauses.max() / SECOND_NS:.1f} s, from {start:.1f} s on"
-    if track is root:
+    yield from _longest_gap_row(stamps, root.stamps)
+    if aligned is not root:
+        yield from _pairing_row(stamps, root.stamps)
+        yield from _clock_offset_row(aligned.stream.times, root.stream.times)
+
+
+def _longest_gap_row(stamps: np.ndarray, root_stamps: np.ndarray) -> Rows:
+    """Yield the longest time without data, if it is long. A late start or an early end counts too."""
+    times = np.unique(np.r_[root_stamps.min(), stamps, root_stamps.max()])
+    gaps = np.diff(times, append=times[-1])
+    if gaps.max() > max(MIN_GAP_NS, MIN_GAP_PERIODS * period(stamps)):
+        start_s = (times[gaps.argmax()] - times[0]) / SECOND_NS
+        yield "silent", f"for {gaps.max() / SECOND_NS:.1f} s, from {start_s:.1f} s on"
+
+
+def _pairing_row(stamps: np.ndarray, root_stamps: np.ndarray) -> Rows:
+    matches = pair_stamps(root_stamps, stamps)
+    gaps_ms = np.abs(stamps[matches] - root_stamps)[matches >= 0] / 1e6
+    text = f"with {len(gaps_ms)} scans"
+    if len(gaps_ms):
+        text += f", typically {np.median(gaps_ms):.1f} ms apart"
+    yield "paired", text
+
+
+def _clock_offset_row(times: Times | None, root_times: Times | None) -> Rows:
+    if times is None or root_times is None or not times.stamps.any() or not root_times.stamps.any():
         return
-    partners = pair(root.stamps, stamps)
-    gaps = np.abs(stamps[partners] - root.stamps)[partners >= 0] / 1e6
-    yield "paired", f"with {len(gaps)} scans" + (f", typically {np.median(gaps):.1f} ms apart" if len(gaps) else "")
-    own, reference = track.stream.times, root.stream.times
-    if own and reference and own.received is not None and own.stamps.any() and reference.stamps.any():
-        gap, steady = clock_gap(reference, own)
-        if steady:
-            yield (
-                "clock gap",
-                f"{gap / SECOND_NS:+,.3f} s against the root, in the stamps of messages that arrive together",
-            )
+    offset_ns, is_constant = clock_offset(root_times, times)
+    if is_constant:
+        offset_s = offset_ns / SECOND_NS
+        yield "clock gap", f"{offset_s:+,.3f} s against the root, in the stamps of messages that arrive together"

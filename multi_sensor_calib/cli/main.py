@@ -1,6 +1,7 @@
-"""The `multi-sensor-calib` command.
+"""Runs the `multi-sensor-calib` command.
 
-A verb is a module with `add_arguments(parser)` and `run(arguments) -> int`. Only the chosen one is imported.
+Each subcommand is a module with `add_arguments(parser)` and `run(arguments) -> int`. Only the chosen one is imported,
+so that the command starts quickly.
 """
 
 import argparse
@@ -12,10 +13,11 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .. import __version__
-from .terminal import FAILED, INTERRUPTED, say
+from .terminal import FAILED, INTERRUPTED, tell
 
 PROGRAM = "multi-sensor-calib"
-VERBS = {
+# The module and the purpose of each subcommand.
+SUBCOMMANDS = {
     "calibrate": ("calibrate", "Calibrate every sensor of a capture folder or bag against the root LiDAR."),
     "inspect": ("inspect", "Show a recording's sensors, rates and clock gaps, and what it lacks."),
     "check": ("check", "Say whether earlier results still fit a recording."),
@@ -29,25 +31,25 @@ VERBS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Before numpy loads. The solver has its own threads, and idle BLAS threads spin on the other cores.
+    # These must be set before numpy and OpenCV load. The solver has its own threads, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a result must not be lost to a locale without "°"
     arguments = _parse(list(sys.argv[1:] if argv is None else argv))
-    from ..model.errors import BAD_INPUT, InputError
+    from ..model.errors import BAD_INPUT, InputError  # loads numpy, which --help does not need
 
     try:
         return arguments.run(arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except InputError as error:
-        say(f"error: {error}")
+        tell(f"error: {error}")
     except OSError as error:
-        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        tell(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     return BAD_INPUT
 
 
@@ -58,11 +60,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         epilog="Exit status: 0 all passed, 1 a calibration or check did not, 2 bad input or usage.",
     )
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
-    verbs = parser.add_subparsers(title="commands", metavar="COMMAND [OPTIONS]", required=True)
-    for verb, (module_name, purpose) in VERBS.items():
-        verb_parser = verbs.add_parser(verb, help=purpose, description=purpose)
-        if argv[:1] == [verb]:
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND [OPTIONS]", required=True)
+    for name, (module_name, purpose) in SUBCOMMANDS.items():
+        subparser = subparsers.add_parser(name, help=purpose, description=purpose)
+        if argv[:1] == [name]:
             module = import_module(f".{module_name}", __package__)
-            module.add_arguments(verb_parser)
-            verb_parser.set_defaults(run=module.run, command_line=shlex.join([PROGRAM, *argv]))
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run, command_line=shlex.join([PROGRAM, *argv]))
     return parser.parse_args(argv or ["--help"])

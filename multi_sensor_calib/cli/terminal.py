@@ -1,10 +1,12 @@
-"""What every verb tells the shell: its exit status, and messages."""
+"""Defines the exit statuses of the subcommands, and how they write messages."""
 
 import sys
 
-PASSED, FAILED, INTERRUPTED = 0, 1, 130
+PASSED = 0
+FAILED = 1
+INTERRUPTED = 130
 
 
-def say(message: str) -> None:
-    """Tell the user; standard output is kept for results."""
+def tell(message: str) -> None:
+    """Write a message to standard error. Standard output is kept for results."""
     print(message, file=sys.stderr)

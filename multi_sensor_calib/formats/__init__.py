@@ -1,1 +1,1 @@
-"""Recordings, sensor messages, and the files of other tools."""
+"""Reads and writes recordings, sensor messages, and the files of other tools."""

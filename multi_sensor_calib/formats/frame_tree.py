@@ -1,4 +1,4 @@
-"""Poses of named frames that are joined by fixed transforms, as in TF."""
+"""Describes named coordinate frames that are joined by fixed transforms, as in TF."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,11 +18,19 @@ class Link(NamedTuple):
 
 
 def pose_from_quaternion(xyz: Any, xyzw: Any, field: str) -> np.ndarray:
-    require(0.9 < np.linalg.norm(np.clip(xyzw, -2, 2)) < 1.1, f"{field} must have a unit quaternion")
+    norm = np.linalg.norm(np.clip(xyzw, -2, 2))  # clipped, so that huge values cannot overflow
+    require(0.9 < norm < 1.1, f"{field} must have a unit quaternion")
     return checked_pose(rigid(rotation_from_xyzw(xyzw), xyz), field)
 
 
+def linked_frames(links: Sequence[Link]) -> set[str]:
+    return {frame for link in links for frame in (link.parent, link.child)}
+
+
 def vehicle_frame(links: Sequence[Link], frame: str) -> str:
-    """base_link if it is joined to this frame, and else the top of this frame's tree."""
-    joined, children = poses_from(links, frame), {link.child for link in links}
-    return VEHICLE_FRAME if VEHICLE_FRAME in joined else next((name for name in joined if name not in children), frame)
+    """Return base_link if it is connected to the given frame, and otherwise the root of that frame's tree."""
+    connected = poses_from(links, frame)
+    if VEHICLE_FRAME in connected:
+        return VEHICLE_FRAME
+    children = {link.child for link in links}
+    return next((name for name in connected if name not in children), frame)

@@ -1,4 +1,4 @@
-"""KITTI's own folders: a raw drive, the object benchmark, or an odometry sequence."""
+"""Reads KITTI's own folders: a raw drive, the object benchmark, or an odometry sequence."""
 
 from collections import Counter
 from dataclasses import replace
@@ -11,91 +11,109 @@ from ..model.errors import InputError, require, within
 from ..model.rig import Lidar, Rig
 from ..model.stamps import SECOND_NS
 from .capture import cloud_stream, image_stream
-from .documents import read_bytes
+from .documents import decode_text, read_bytes
 from .exchange import kitti
 from .streams import Contents, Data, Stream
-from .values import numbers
+from .values import to_array
 
-BEAMS = 64
-RAW_SCANS = "velodyne_points"
+RAW_SCAN_FOLDER = "velodyne_points"
+_MAX_SECONDS = 4e9  # keeps the nanoseconds within int64
 
 
 def is_kitti(folder: Path) -> bool:
-    return (folder / RAW_SCANS).is_dir() or ((folder / "velodyne").is_dir() and any(folder.glob("image_[0-3]")))
+    if (folder / RAW_SCAN_FOLDER).is_dir():
+        return True
+    return (folder / "velodyne").is_dir() and any(folder.glob("image_[0-3]"))
 
 
 def read_kitti(folder: Path) -> Contents:
-    notes: list[str] = []
-    deskewed = None
-    if (folder / RAW_SCANS).is_dir():
-        places = (folder, folder.resolve().parent)
-        files = [next((p / name for p in places if (p / name).is_file()), folder / name) for name in kitti.RAW_FILES]
-        scans, images = _raw_streams(folder)
-    else:
-        stamps = _seconds(folder / "times.txt")
-        scans = cloud_stream(folder / "velodyne", stamps)
-        images = [image_stream(folder / f"image_{n}", stamps) for n in range(4)]
-        if (folder / "calib.txt").is_file():
-            files, deskewed = [folder / "calib.txt"], True  # the odometry benchmark's sweeps are compensated
-        else:
-            files, scans, notes = _one_day(folder, scans)
-            images = [_only(stream, set(scans.names)) for stream in images]
+    if (folder / RAW_SCAN_FOLDER).is_dir():
+        return _read_raw_drive(folder)
+    stamps = _read_times(folder / "times.txt")
+    scans = cloud_stream(folder / "velodyne", stamps)
+    images = [image_stream(folder / f"image_{number}", stamps) for number in kitti.CAMERA_NUMBERS]
+    if (folder / "calib.txt").is_file():  # an odometry sequence, whose sweeps are motion-compensated
+        return _contents([folder / "calib.txt"], scans, images, deskewed=True)
+    return _read_object_benchmark(folder, scans, images)
+
+
+def _read_raw_drive(folder: Path) -> Contents:
+    scan_folder = folder / RAW_SCAN_FOLDER / "data"
+    scan_stamps = _read_timestamps(folder / RAW_SCAN_FOLDER)
+    synchronised = any(scan_folder.glob("*.bin"))  # unsynchronised drives keep their scans as text
+    scans = cloud_stream(scan_folder, scan_stamps, (".bin",) if synchronised else (".txt",))
+    images = []
+    for number in kitti.CAMERA_NUMBERS:
+        camera_folder = folder / f"image_0{number}"
+        # The LiDAR triggers the cameras at its own stamp, so in a synchronised drive that is the images' time too.
+        stamps = scan_stamps if synchronised else _read_timestamps(camera_folder)
+        images.append(image_stream(camera_folder / "data", stamps))
+    return _contents([_raw_calibration_file(folder, name) for name in kitti.RAW_FILES], scans, images)
+
+
+def _raw_calibration_file(drive: Path, name: str) -> Path:
+    """Return the path of the file in the drive's folder, or else beside that folder."""
+    beside = drive.resolve().parent / name
+    if beside.is_file() and not (drive / name).is_file():
+        return beside
+    return drive / name
+
+
+def _read_object_benchmark(folder: Path, scans: Stream[Scan], images: list[Stream[Image]]) -> Contents:
+    """Return the frames that share the most common calibration. The benchmark mixes days, and the sensors moved."""
+    paths = {name: folder / "calib" / f"{name}.txt" for name in scans.names}
+    calibrations = {name: tuple(read_bytes(path).split()) for name, path in paths.items() if path.is_file()}
+    require(calibrations, f"{folder} has no calib/ with a file for each scan, and no calib.txt")
+    [(most_common, count)] = Counter(calibrations.values()).most_common(1)
+    names = [name for name, calibration in calibrations.items() if calibration == most_common]
+    images = [_subset(stream, set(names)) for stream in images]
+    contents = _contents([paths[names[0]]], _subset(scans, set(names)), images)
+    if count == len(calibrations):
+        return contents
+    return replace(contents, notes=[f"its frames have different calibrations: the {count} like {names[0]} are used"])
+
+
+def _contents(
+    calibration_files: list[Path], scans: Stream[Scan], images: list[Stream[Image]], deskewed: bool | None = None
+) -> Contents:
     table: kitti.Table = {}
-    for path in files:
+    for path in calibration_files:
         with within(path):
             table |= kitti.parse(read_bytes(path))
-    streams: dict[str, Stream[Image]] = {}
     cameras = {}
+    image_streams = {}
     for number, stream in enumerate(images):
         if stream.names:
-            streams[f"cam{number}"] = stream
-            with within(files[0]):
-                cameras[f"cam{number}"] = kitti.camera(table, number, stream.load(0).resolution)
-    lidar = Lidar(BEAMS, deskewed, mount=np.eye(4))
-    return Contents("KITTI folder", Rig(cameras, {kitti.LIDAR: lidar}), streams, {kitti.LIDAR: scans}, notes)
+            image_streams[f"cam{number}"] = stream
+            with within(calibration_files[0]):
+                cameras[f"cam{number}"] = kitti.mounted_camera(table, number, stream.load(0).resolution)
+    lidar = Lidar(beam=kitti.BEAMS, deskewed=deskewed, mount=np.eye(4))
+    return Contents("KITTI folder", Rig(cameras, {kitti.LIDAR_ID: lidar}), image_streams, {kitti.LIDAR_ID: scans})
 
 
-def _raw_streams(folder: Path) -> tuple[Stream[Scan], list[Stream[Image]]]:
-    """The LiDAR triggers the cameras at its own stamp, so in a synchronised drive that is the images' time too."""
-    scan_folder, stamps, images = folder / RAW_SCANS / "data", _dates(folder / RAW_SCANS), []
-    as_text = not any(scan_folder.glob("*.bin"))  # only in unsynchronised drives
-    for n in range(4):
-        images.append(image_stream(folder / f"image_0{n}/data", _dates(folder / f"image_0{n}") if as_text else stamps))
-    return cloud_stream(scan_folder, stamps, (".txt",) if as_text else (".bin",)), images
-
-
-def _one_day(folder: Path, scans: Stream[Data]) -> tuple[list[Path], Stream[Data], list[str]]:
-    """The object benchmark mixes days, between which the sensors moved. The day with the most frames is used."""
-    paths = {name: path for name in scans.names if (path := folder / "calib" / f"{name}.txt").is_file()}
-    require(paths, f"{folder} has no calib/ with a file for each scan, and no calib.txt")
-    days = {name: tuple(read_bytes(path).split()) for name, path in paths.items()}
-    [(day, count)] = Counter(days.values()).most_common(1)
-    names = [name for name in days if days[name] == day]
-    notes = [f"its frames have different calibrations: the {count} like {names[0]} are used"] * (count < len(days))
-    return [paths[names[0]]], _only(scans, set(names)), notes
-
-
-def _only(stream: Stream[Data], names: set[str]) -> Stream[Data]:
+def _subset(stream: Stream[Data], names: set[str]) -> Stream[Data]:
     kept = [index for index, name in enumerate(stream.names) if name in names]
     return replace(stream, names=[stream.names[i] for i in kept], times=None, load=lambda i: stream.load(kept[i]))
 
 
-def _dates(sensor_folder: Path) -> list[int] | None:
-    """Lines such as 2011-09-26 13:02:25.964389445; a lost sweep leaves an empty one."""
+def _read_timestamps(sensor_folder: Path) -> list[int] | None:
+    """Return nanoseconds from lines such as 2011-09-26 13:02:25.964389445. A lost sweep's empty line gives -1."""
     path = sensor_folder / "timestamps.txt"
     if not path.is_file():
         return None
     with within(path):
+        lines = decode_text(read_bytes(path)).splitlines()
         try:
-            dates = np.array([line.strip() for line in read_bytes(path).decode("utf-8-sig").splitlines()], "M8[ns]")
+            dates = np.array([line.strip() for line in lines], "datetime64[ns]")
         except ValueError as error:
             raise InputError(str(error)) from None
     return dates.astype(np.int64).clip(-1).tolist()
 
 
-def _seconds(path: Path) -> list[int] | None:
+def _read_times(path: Path) -> list[int] | None:
+    """Return nanoseconds from a file that has a number of seconds on each line."""
     if not path.is_file():
         return None
     with within(path):
-        seconds = numbers(read_bytes(path).decode("utf-8-sig", "replace"), (-1,), "the times")
-    return np.round(seconds.clip(0, 4e9) * SECOND_NS).astype(np.int64).tolist()
+        seconds = to_array(decode_text(read_bytes(path)), (-1,), "the times")
+    return np.round(seconds.clip(0, _MAX_SECONDS) * SECOND_NS).astype(np.int64).tolist()

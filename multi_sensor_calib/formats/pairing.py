@@ -1,4 +1,4 @@
-"""Which messages of two sensors belong together, whatever their clocks do. Times are int64 nanoseconds."""
+"""Puts two sensors' stamps on one clock, and pairs their messages by time. All times are int64 nanoseconds."""
 
 from dataclasses import dataclass
 
@@ -6,104 +6,118 @@ import numpy as np
 
 from ..model.stamps import SECOND_NS
 
-MAX_LATENCY_NS = SECOND_NS // 2  # a larger gap between two sensors' delays is a gap between their clocks
-USUAL_LATENCY_NS = SECOND_NS // 4  # and between the two, it may be either
-STEADY_NS = SECOND_NS // 10  # a gap that wanders by more than this says that the receive times mean nothing
+# An offset between two sensors' stamps is driver latency up to the first of these, and a clock error beyond the
+# second. Between them, it may be either.
+USUAL_LATENCY_NS = SECOND_NS // 4
+MAX_LATENCY_NS = SECOND_NS // 2
+MAX_OFFSET_JITTER_NS = SECOND_NS // 10  # an offset that varies more shows that the receive times are meaningless
 UTC_8_NS = 28_800 * SECOND_NS
-RECEIVE_SYNC_TOLERANCE = 0.1  # seconds: drivers' delays differ by up to about one sweep
-PAIR_GAP_NS = (60_000_000, SECOND_NS)  # the least and the most that half a period may allow
-NEIGHBOUR_GAP_NS = 310_000_000  # ego-motion is steady for about this long
-MIN_DISTINCT_STAMPS = 0.9  # the share of stamps that must differ from the one before
+RECEIVE_SYNC_TOLERANCE = 0.1  # seconds: drivers' latencies differ by up to about one sweep
+PAIR_GAP_LIMITS_NS = (60_000_000, SECOND_NS)  # paired stamps may be half a period apart, within these limits
+NEIGHBOUR_GAP_NS = 310_000_000  # ego-motion is constant for about this long
+MIN_DISTINCT_STAMP_FRACTION = 0.9  # of the stamps, which must differ from the one before
 
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """A sensor's messages in order of arrival: their own stamps and, where known, when they were received."""
+    """The header stamps of a sensor's messages in order of arrival, and their receive times where those are known."""
 
     stamps: np.ndarray
     received: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Alignment:
-    """`stamps` are on the reference's clock. If `rough`, they are only as good as RECEIVE_SYNC_TOLERANCE."""
+class AlignedStamps:
+    """A sensor's stamps on the reference sensor's clock."""
 
     stamps: np.ndarray
-    note: str = ""
-    rough: bool = False
+    note: str = ""  # what was assumed, for the user
+    approximate: bool = False  # whether they are only as good as RECEIVE_SYNC_TOLERANCE
 
 
-def own_clock(times: Times, name: str) -> Alignment:
-    """A sensor's stamps, or its receive times where the stamps are zero or stuck."""
+def usable_stamps(times: Times, name: str) -> AlignedStamps:
+    """Return a sensor's own stamps, or its receive times if the stamps are zero or stuck."""
     stamps = times.stamps
-    usable = np.diff(stamps) != 0 if len(stamps) > 1 else stamps > 0  # simulated time may start at zero
-    if times.received is None or usable.sum() >= MIN_DISTINCT_STAMPS * len(usable):
-        return Alignment(stamps)
+    # Where there are several stamps, zero is valid, since simulated time may start there.
+    valid = np.diff(stamps) != 0 if len(stamps) > 1 else stamps > 0
+    if times.received is None or valid.sum() >= MIN_DISTINCT_STAMP_FRACTION * len(valid):
+        return AlignedStamps(stamps)
     fault = "zero" if np.median(stamps) <= 0 else "repeated"
-    return Alignment(times.received, f"{name} has {fault} stamps, so it is paired by receive time", rough=True)
+    note = f"{name} has {fault} stamps, so it is paired by receive time"
+    return AlignedStamps(times.received, note, approximate=True)
 
 
-def align(reference: Times, other: Times, reference_name: str, name: str) -> Alignment:
-    """The other sensor's stamps on the clock that `own_clock` gives the reference."""
-    base, own = own_clock(reference, reference_name), own_clock(other, name)
+def align_clock(reference: Times, other: Times, reference_name: str, name: str) -> AlignedStamps:
+    """Return the other sensor's stamps on the clock that `usable_stamps` gives the reference."""
+    base = usable_stamps(reference, reference_name)
+    own = usable_stamps(other, name)
     if not len(base.stamps) or not len(own.stamps):
         return own
-    gap, steady = clock_gap(Times(base.stamps, reference.received), Times(own.stamps, other.received))
-    apart = not _overlap(base.stamps, own.stamps)
-    if base.rough or own.rough:
-        return Alignment(own.stamps - gap, own.note or base.note, rough=True)
-    if steady and USUAL_LATENCY_NS < abs(gap) <= MAX_LATENCY_NS:
-        doubt = (
-            f"{name}'s stamps are {gap / SECOND_NS:+.3f} s against {reference_name}'s, by a slow driver or its clock"
+    offset, is_constant = clock_offset(Times(base.stamps, reference.received), Times(own.stamps, other.received))
+    if base.approximate or own.approximate:
+        return AlignedStamps(own.stamps - offset, own.note or base.note, approximate=True)
+    if is_constant and USUAL_LATENCY_NS < abs(offset) <= MAX_LATENCY_NS:
+        note = (
+            f"{name}'s stamps are {offset / SECOND_NS:+.3f} s against {reference_name}'s, by a slow driver or its "
+            "clock: they are paired as stamped, but not trusted"
         )
-        return Alignment(own.stamps, f"{doubt}: they are paired as stamped, but not trusted", rough=True)
-    if abs(gap) <= MAX_LATENCY_NS or not (steady or apart):
+        return AlignedStamps(own.stamps, note, approximate=True)
+    if abs(offset) <= MAX_LATENCY_NS or (not is_constant and _spans_overlap(base.stamps, own.stamps)):
         return own
-    direction, zone = ("ahead of", UTC_8_NS) if gap > 0 else ("behind", -UTC_8_NS)
-    by_receive = reference.received is not None and other.received is not None
-    if abs(gap - zone) <= MAX_LATENCY_NS or (not steady and _overlap(base.stamps, own.stamps - zone)):
+
+    direction = "ahead of" if offset > 0 else "behind"
+    zone_offset = UTC_8_NS if offset > 0 else -UTC_8_NS
+    overlaps_without_zone = _spans_overlap(base.stamps, own.stamps - zone_offset)
+    if abs(offset - zone_offset) <= MAX_LATENCY_NS or (not is_constant and overlaps_without_zone):
         note = f"{name}'s clock is 28,800 s {direction} {reference_name}'s: one stamps in UTC+8, and that is taken out"
-        return Alignment(own.stamps - zone, note)
-    note = f"{name}'s clock is {abs(gap) / SECOND_NS:,.3f} s {direction} {reference_name}'s"
-    if by_receive:
-        return Alignment(own.stamps - gap, f"{note}, so they are paired by receive time", rough=True)
-    return Alignment(own.stamps, f"{note}, so they have no moment in common")
+        return AlignedStamps(own.stamps - zone_offset, note)
+    note = f"{name}'s clock is {abs(offset) / SECOND_NS:,.3f} s {direction} {reference_name}'s"
+    if reference.received is not None and other.received is not None:
+        return AlignedStamps(own.stamps - offset, f"{note}, so they are paired by receive time", approximate=True)
+    return AlignedStamps(own.stamps, f"{note}, so their data does not overlap in time")
 
 
-def clock_gap(reference: Times, other: Times) -> tuple[int, bool]:
-    """How far the other's stamps are ahead for messages that arrive together, and whether that gap is steady."""
+def clock_offset(reference: Times, other: Times) -> tuple[int, bool]:
+    """Return how far the other's stamps are ahead, in messages that arrive together, and whether that is constant.
+
+    Without receive times, it is the difference of the median stamps, and does not count as constant.
+    """
     if reference.received is None or other.received is None:
         return _median(other.stamps) - _median(reference.stamps), False
-    beside = nearest(reference.received, other.received)
-    gaps = (other.stamps - other.received) - (reference.stamps - reference.received)[beside]
-    gap = _median(gaps)
-    return gap, _median(np.abs(gaps - gap)) < STEADY_NS and _overlap(reference.received, other.received, STEADY_NS)
+    reference_latencies = reference.received - reference.stamps
+    other_latencies = other.received - other.stamps
+    offsets = reference_latencies[nearest_indices(reference.received, other.received)] - other_latencies
+    offset = _median(offsets)
+    jitter = _median(np.abs(offsets - offset))
+    recorded_together = _spans_overlap(reference.received, other.received, MAX_OFFSET_JITTER_NS)
+    return offset, jitter < MAX_OFFSET_JITTER_NS and recorded_together
 
 
-def nearest(stamps: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """For each wanted time, the index of the nearest stamp; of equal stamps, as in a bag that loops, the first."""
-    ordered, first = np.unique(stamps, return_index=True)
-    after = np.searchsorted(ordered, wanted).clip(0, len(ordered) - 1)
+def nearest_indices(stamps: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """Return the index of the stamp nearest to each query. Of equal stamps, as in a bag that loops, it is the first."""
+    ordered, first_indices = np.unique(stamps, return_index=True)
+    after = np.searchsorted(ordered, queries).clip(0, len(ordered) - 1)
     before = (after - 1).clip(0)
-    return first[np.where(np.abs(wanted - ordered[before]) <= np.abs(ordered[after] - wanted), before, after)]
+    before_is_nearer = np.abs(queries - ordered[before]) <= np.abs(ordered[after] - queries)
+    return first_indices[np.where(before_is_nearer, before, after)]
 
 
-def pair(reference: np.ndarray, other: np.ndarray, max_gap_ns: int | None = None) -> np.ndarray:
-    """For each reference stamp, the index of the other's message, or -1. Partners are each other's nearest.
+def pair_stamps(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Return, for each reference stamp, the index of the other's matching stamp, or -1.
 
-    By default they may be half the faster sensor's period apart.
+    Matching stamps are mutual nearest neighbours, at most half the faster sensor's period apart.
     """
     if not len(reference) or not len(other):
         return np.full(len(reference), -1)
-    if max_gap_ns is None:
-        max_gap_ns = int(np.clip(min(period(reference), period(other)) / 2, *PAIR_GAP_NS))
-    partner = nearest(other, reference)
-    mutual = nearest(reference, other)[partner] == np.arange(len(reference))
-    return np.where(mutual & (np.abs(other[partner] - reference) <= max_gap_ns), partner, -1)
+    max_gap_ns = int(np.clip(min(period(reference), period(other)) / 2, *PAIR_GAP_LIMITS_NS))
+    matches = nearest_indices(other, reference)
+    is_mutual = nearest_indices(reference, other)[matches] == np.arange(len(reference))
+    is_close = np.abs(other[matches] - reference) <= max_gap_ns
+    return np.where(is_mutual & is_close, matches, -1)
 
 
-def neighbour(stamps: np.ndarray, index: int) -> int | None:
-    """The sweep just after this one or else just before it, if it is near enough to show the ego-motion."""
+def neighbour_index(stamps: np.ndarray, index: int) -> int | None:
+    """Return the index of the next message, or else of the previous one, if it is within NEIGHBOUR_GAP_NS."""
     for gaps in (stamps - stamps[index], stamps[index] - stamps):
         near = np.flatnonzero((gaps > 0) & (gaps <= NEIGHBOUR_GAP_NS))
         if len(near):
@@ -112,15 +126,15 @@ def neighbour(stamps: np.ndarray, index: int) -> int | None:
 
 
 def period(stamps: np.ndarray) -> float:
-    """The usual nanoseconds between messages; infinite for a single one."""
-    steps = np.diff(np.unique(stamps))
-    return float(np.median(steps)) if len(steps) else np.inf
+    """Return the median nanoseconds between messages, or infinity if there is only one."""
+    intervals = np.diff(np.unique(stamps))
+    return float(np.median(intervals)) if len(intervals) else np.inf
 
 
-def _overlap(a: np.ndarray, b: np.ndarray, slack: int = SECOND_NS) -> bool:
-    return int(a.min()) - slack <= int(b.max()) and int(b.min()) - slack <= int(a.max())
+def _spans_overlap(a: np.ndarray, b: np.ndarray, margin_ns: int = SECOND_NS) -> bool:
+    return int(a.min()) - margin_ns <= int(b.max()) and int(b.min()) - margin_ns <= int(a.max())
 
 
 def _median(times: np.ndarray) -> int:
-    """Exact, where a float would lose the nanoseconds."""
+    """Return the upper median. numpy's median is a float, which would lose the nanoseconds."""
     return int(np.sort(times)[len(times) // 2])

@@ -1,8 +1,10 @@
-"""`rig.yaml`: the sensors of a vehicle, and how to calibrate them."""
+"""Reads and writes `rig.yaml`, which describes a vehicle's sensors and how to calibrate them.
 
-import re
+Its keys are the fields of the model's dataclasses, so a new field needs no change here. The fields of the settings sit
+beside those of the rig, and the fields of the intrinsics beside those of their camera.
+"""
+
 from collections.abc import Callable
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,19 @@ import numpy as np
 from ..model.errors import require, within
 from ..model.lens import Intrinsics, lens_model
 from ..model.pose import T_BODY_OPTICAL, rigid, rotation_from_rpy
-from ..model.rig import AnySensor, Board, Camera, Lidar, Rig, Settings, Tolerance
-from .documents import MAX_YAML_BYTES, parse_yaml, read_bytes, yaml_text
-from .values import flag, mapping, needed, number, numbers, text, whole
+from ..model.rig import AnySensor, Camera, Lidar, Rig, Sensor, Settings
+from .dataclass_io import build_record, changed_fields, field_names
+from .documents import MAX_YAML_BYTES, dump_yaml, parse_yaml, read_bytes
+from .values import get, get_array, to_array, to_mapping
 
 RIG_FILE = "rig.yaml"
 VERSION = 1
-_LENS_KEYS = ("resolution", "intrinsic", "model", "distortion", "rectification")
+_KEY_OF_FIELD = {"matrix": "intrinsic"}  # the file uses the standard's name
+_LENS_KEYS = [_KEY_OF_FIELD.get(name, name) for name in field_names(Intrinsics)]
+_CAMERA_KEYS = [*_LENS_KEYS, *field_names(Camera, exclude=["intrinsics"])]
+_RIG_KEYS = [*field_names(Rig, exclude=["settings"]), *field_names(Settings), "version"]
 _POSE_KEYS = ("mount", "hint")
-_Readers = dict[str, Callable[[Any, str], Any]]
-_CAMERA_VALUES: _Readers = {"topic": text, "info_topic": text, "frame": text, "rectified": flag}
-_LIDAR_VALUES: _Readers = {"beam": whole, "topic": text, "frame": text, "deskewed": flag}
-_RIG_VALUES: _Readers = {"vehicle_id": text, "time_to_live": whole}
+_DISTORTION_COUNTS = (0, 1, 2, 4, 5, 8, 12, 14)
 
 
 def read_rig(path: Path | str) -> Rig:
@@ -31,131 +34,93 @@ def read_rig(path: Path | str) -> Rig:
 
 
 def parse_rig(content: bytes | str) -> Rig:
-    settings: _Readers = {"method": _word, "board": read_board, "tolerance": _tolerance, "sync_tolerance": number}
-    document = mapping(parse_yaml(content), "the rig", ("cameras", "lidars", *settings, *_RIG_VALUES, "version"))
-    version = whole(document.get("version", VERSION), "version")
+    if isinstance(content, str):
+        content = content.encode()
+    document = to_mapping(parse_yaml(content), "the rig", _RIG_KEYS)
+    version = get(document, "version", int, VERSION)
     require(version <= VERSION, f"version {version} of the format needs a later release")
-    return Rig(
-        cameras=_sensors(document, "cameras", _camera),
-        lidars=_sensors(document, "lidars", _lidar),
-        settings=Settings(**_values(document, settings)),
-        **_values(document, _RIG_VALUES),
-    )
+    cameras = _read_sensors(document, "cameras", _read_camera)
+    lidars = _read_sensors(document, "lidars", _read_lidar)
+    settings = build_record(Settings, document, method=_keyword(document, "method", Settings.method))
+    return build_record(Rig, document, cameras=cameras, lidars=lidars, settings=settings)
 
 
 def rig_text(rig: Rig) -> str:
-    """The file that `parse_rig` reads back as this rig. Defaults are left out."""
-    document = {"version": VERSION, **_changed(rig, Rig({}, {}), _RIG_VALUES)}
-    document["cameras"] = {
-        name: _lens_document(camera.intrinsics) | _changed(camera, Camera(), (*_CAMERA_VALUES, *_POSE_KEYS))
-        for name, camera in rig.cameras.items()
-    }
-    document["lidars"] = {
-        name: _changed(lidar, Lidar(), (*_LIDAR_VALUES, *_POSE_KEYS)) for name, lidar in rig.lidars.items()
-    }
-    document = {key: value for key, value in document.items() if value != {}}
-    return yaml_text(document | _changed(rig.settings, Settings(), [field.name for field in fields(Settings)]))
+    """Return the text that `parse_rig` reads back as this rig. Default values are left out."""
+    document = {"version": VERSION} | changed_fields(rig, exclude=["cameras", "lidars", "settings"])
+    if rig.cameras:
+        document["cameras"] = {name: _camera_document(camera) for name, camera in rig.cameras.items()}
+    if rig.lidars:
+        document["lidars"] = {name: _sensor_document(lidar) for name, lidar in rig.lidars.items()}
+    return dump_yaml(document | changed_fields(rig.settings))
 
 
-def _values(document: dict[str, Any], readers: _Readers) -> dict[str, Any]:
-    return {key: read(document[key], key) for key, read in readers.items() if key in document}
-
-
-def _word(value: Any, field: str) -> str:
-    return text(value, field).strip().lower()
-
-
-def _sensors(document: dict[str, Any], kind: str, read: Callable[[Any], AnySensor]) -> dict[str, AnySensor]:
-    described = document.get(kind)
-    if isinstance(described, list) and all(isinstance(name, str) for name in described):
-        described = dict.fromkeys(described)
+def _read_sensors(document: dict[str, Any], key: str, read: Callable[[Any], AnySensor]) -> dict[str, AnySensor]:
+    """Return the sensors under the key, which holds a mapping by id, or only a list of ids."""
+    descriptions = document.get(key)
+    if isinstance(descriptions, list) and all(isinstance(name, str) for name in descriptions):
+        descriptions = dict.fromkeys(descriptions)
     sensors = {}
-    for name, description in mapping(described, kind).items():
-        with within(f"{kind}: {name}"):
+    for name, description in to_mapping(descriptions, key).items():
+        with within(f"{key}: {name}"):
             require(name not in (*_LENS_KEYS, "beam"), "put this key under a sensor's id, and indent it further")
             sensors[name] = read(description)
     return sensors
 
 
-def _camera(value: Any) -> Camera:
-    document = mapping(value, "a camera", (*_LENS_KEYS, *_CAMERA_VALUES, *_POSE_KEYS))
-    lens = _lens(document) if any(key in document for key in _LENS_KEYS) else None
-    return Camera(lens, **_values(document, _CAMERA_VALUES), **_poses(document, T_BODY_OPTICAL))
+def _read_camera(value: Any) -> Camera:
+    document = to_mapping(value, "a camera", _CAMERA_KEYS)
+    intrinsics = _read_intrinsics(document) if document.keys() & _LENS_KEYS else None
+    return build_record(Camera, document, intrinsics=intrinsics, **_read_poses(document, T_BODY_OPTICAL))
 
 
-def _lidar(value: Any) -> Lidar:
-    document = mapping(value, "a LiDAR", (*_LIDAR_VALUES, *_POSE_KEYS))
-    return Lidar(**_values(document, _LIDAR_VALUES), **_poses(document, np.eye(4)))
+def _read_lidar(value: Any) -> Lidar:
+    document = to_mapping(value, "a LiDAR", field_names(Lidar))
+    return build_record(Lidar, document, **_read_poses(document, np.eye(4)))
 
 
-def _lens(document: dict[str, Any]) -> Intrinsics:
-    distortion = numbers(document.get("distortion", []), (-1,), "distortion")
-    # Any other count is a slip, or decimal commas, which YAML reads as twice as many numbers.
-    require(len(distortion) in (0, 1, 2, 4, 5, 8, 12, 14), "distortion must have 4, 5 or 8 values, with decimal points")
-    require(len(distortion) < 8 or not _looks_split(document["distortion"]), "distortion needs decimal points")
-    rectification = document.get("rectification")
-    return Intrinsics(
-        _counts(needed(document, "resolution"), "resolution"),
-        numbers(needed(document, "intrinsic"), (3, 3), "intrinsic"),
-        tuple(distortion),
-        lens_model(_word(document.get("model", ""), "model"), distortion),
-        None if rectification is None else numbers(rectification, (3, 3), "rectification"),
+def _read_intrinsics(document: dict[str, Any]) -> Intrinsics:
+    distortion = to_array(document.get("distortion", []), (-1,), "distortion")
+    # YAML reads numbers with decimal commas as twice as many whole numbers.
+    require(len(distortion) in _DISTORTION_COUNTS, "distortion must have 4, 5 or 8 values, with decimal points")
+    all_whole = distortion.any() and (distortion == distortion.round()).all()
+    require(len(distortion) < 8 or not all_whole, "distortion needs decimal points")
+    return build_record(
+        Intrinsics,
+        document,
+        matrix=get_array(document, "intrinsic", (3, 3)),
+        distortion=tuple(distortion),
+        model=lens_model(_keyword(document, "model", Intrinsics.model), distortion),
     )
 
 
-def _looks_split(value: Any) -> bool:
-    found = numbers(value, (-1,), "distortion")
-    return bool(found.any() and (found == found.round()).all())
+def _read_poses(document: dict[str, Any], T_body_sensor: np.ndarray) -> dict[str, np.ndarray]:
+    return {key: _read_pose(document[key], key, T_body_sensor) for key in _POSE_KEYS if key in document}
 
 
-def _counts(value: Any, field: str) -> tuple[int, int]:
-    """Two whole numbers: [7, 11], or 7x11."""
-    first, second = numbers(re.sub("[xX×*]", " ", value) if isinstance(value, str) else value, (2,), field)
-    return whole(first, field), whole(second, field)
+def _read_pose(value: Any, key: str, T_body_sensor: np.ndarray) -> np.ndarray:
+    """Return the sensor's pose, given as its own 4×4 matrix or as the `xyz` and `rpy_deg` of its body."""
+    if not isinstance(value, dict):
+        return to_array(value, (4, 4), key)
+    with within(key):
+        document = to_mapping(value, key, ("xyz", "rpy_deg"))
+        translation = to_array(document.get("xyz", [0, 0, 0]), (3,), "xyz")
+        rpy_deg = to_array(document.get("rpy_deg", [0, 0, 0]), (3,), "rpy_deg")
+    return rigid(rotation_from_rpy(*np.radians(rpy_deg)), translation) @ T_body_sensor
 
 
-def _poses(document: dict[str, Any], T_body_sensor: np.ndarray) -> dict[str, Any]:
-    def pose(value: Any, field: str) -> np.ndarray:
-        if not isinstance(value, dict):
-            return numbers(value, (4, 4), field)
-        with within(field):
-            typed = mapping(value, field, ("xyz", "rpy_deg"))
-            xyz, angles = (numbers(typed.get(key, [0, 0, 0]), (3,), key) for key in ("xyz", "rpy_deg"))
-        return rigid(rotation_from_rpy(*np.radians(angles)), xyz) @ T_body_sensor
-
-    return _values(document, dict.fromkeys(_POSE_KEYS, pose))
+def _keyword(document: dict[str, Any], key: str, default: str) -> str:
+    return get(document, key, str, default).strip().lower()
 
 
-def read_board(value: Any, field: str) -> Board:
-    readers: _Readers = {"inner_corners": _counts, "square": number, "marker": number, "dictionary": text}
-    with within(field):
-        document = mapping(value, field, readers)
-        for key in ("inner_corners", "square"):
-            needed(document, key)
-        return Board(**_values(document, readers))
+def _camera_document(camera: Camera) -> dict[str, Any]:
+    document = _sensor_document(camera)
+    intrinsics = document.pop("intrinsics", {})
+    return {_KEY_OF_FIELD.get(name, name): value for name, value in intrinsics.items()} | document
 
 
-def _tolerance(value: Any, field: str) -> Tolerance:
-    readers: _Readers = {"rotation_deg": number, "translation_m": number}
-    with within(field):
-        return Tolerance(**_values(mapping(value, field, readers), readers))
-
-
-def _lens_document(lens: Intrinsics | None) -> dict[str, Any]:
-    if lens is None:
-        return {}
-    values = (lens.resolution, lens.matrix, lens.model, lens.distortion, lens.rectification)
-    return {key: _plain(value) for key, value in zip(_LENS_KEYS, values, strict=True) if value is not None}
-
-
-def _changed(given: Any, default: Any, keys: Any) -> dict[str, Any]:
-    plain = {key: _plain(getattr(given, key)) for key in keys}
-    return {key: value for key, value in plain.items() if value != _plain(getattr(default, key))}
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Board | Tolerance):
-        return {key: _plain(item) for key, item in asdict(value).items() if item is not None}
-    if isinstance(value, np.ndarray):
-        return (value.round(12) + 0.0).tolist()
-    return np.asarray(value).tolist() if isinstance(value, tuple | np.generic) else value
+def _sensor_document(sensor: Sensor) -> dict[str, Any]:
+    """Return the fields that are set. The poses take several lines each, so they come last."""
+    document = changed_fields(sensor)
+    poses = {key: document.pop(key) for key in _POSE_KEYS if key in document}
+    return document | poses

@@ -1,4 +1,4 @@
-"""Which moments are worth calibrating on: sharp ones that show something new."""
+"""Compares images or scans by their thumbnails, in order to select keyframes that are sharp and show something new."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,82 +8,101 @@ import numpy as np
 
 from ..model.data import Image, Scan
 
-THUMBNAIL = (48, 32)
-SHARPNESS_WIDTH = 640
-CHANGED = 0.12  # a cell has changed if its log brightness, or log range, moves by this much
-DISTINCT = 0.02  # the share of changed cells that makes a new scene: a board that has moved covers more
-FULLY_DISTINCT = 0.5  # beyond this share, two scenes are simply unrelated
-FIXED_VIEW = 0.6  # a board near a fixed camera changes up to about half of the view, and driving three quarters
-STEADY = 0.004  # the share of cells that may change from one message to the next while a board is held still
-UNSTEADY_WEIGHT = 0.05  # low enough to lose to a new still pose, high enough to beat a repeat
+THUMBNAIL_SIZE = (48, 32)
+SHARPNESS_WIDTH = 640  # images are subsampled to about this width, so that the time does not grow with their size
+MIN_CELL_CHANGE = 0.12  # in a cell's log brightness or log range
+MIN_POINTS_PER_CELL = 4
+# The difference between two thumbnails is the fraction of their cells that changed. These are levels of it.
+NEW_SCENE_DIFFERENCE = 0.02  # a board that has moved changes more
+UNRELATED_DIFFERENCE = 0.5  # a larger difference makes a scene no more useful
+FIXED_VIEW_DIFFERENCE = 0.6  # a board near a fixed camera changes up to about half the view, and driving three quarters
+STILL_DIFFERENCE = 0.004  # from one message to the next, while a board is held still
+MIN_STILLNESS = 0.05  # low enough to lose to a new still pose, and high enough to beat a repeated one
 
 
 @dataclass(frozen=True, eq=False)
 class Glance:
-    """A few kilobytes that stand for an image or a scan."""
+    """A coarse grid of an image's log brightness or a scan's log range."""
 
-    cells: np.ndarray
-    sharpness: float = 1.0
+    cells: np.ndarray  # flattened; NaN where a scan has too few points
+    sharpness: float = 1.0  # an image's RMS gradient
 
 
 def glance(data: Image | Scan) -> Glance:
-    if isinstance(data, Scan):
-        return _scan_glance(data)
-    stride = max(1, data.resolution[0] // SHARPNESS_WIDTH)
-    pixels = data.pixels[::stride, ::stride]
-    grey = (pixels if pixels.ndim == 2 else pixels[..., 1]).astype(np.float32)
-    cells = np.log(cv2.resize(grey, THUMBNAIL, interpolation=cv2.INTER_AREA).ravel() + 16)
-    # Blur smears one direction, so the weaker one counts. The smoothing keeps a dark image's noise from counting.
-    smooth = cv2.blur(grey, (2, 2))
-    sharpness = min(float(np.square(np.diff(smooth, axis=axis)).mean()) for axis in (0, 1))
-    return Glance(cells - np.median(cells), float(np.sqrt(sharpness)))
-
-
-def _scan_glance(scan: Scan) -> Glance:
-    x, y, z = scan.points[scan.returned, :3].astype(np.float64).T
-    (columns, rows), ranges = THUMBNAIL, np.sqrt(x * x + y * y + z * z)
-    column = (np.arctan2(y, x) * (columns / (2 * np.pi)) % columns).astype(int) % columns
-    cell = ((z / ranges + 1) * (rows / 2)).astype(int).clip(0, rows - 1) * columns + column
-    counts = np.bincount(cell, minlength=rows * columns)
-    means = np.bincount(cell, np.log(ranges), rows * columns) / np.maximum(counts, 1)
-    return Glance(np.where(counts > 3, means, np.nan).astype(np.float32))
+    return _image_thumbnail(data) if isinstance(data, Image) else _scan_thumbnail(data)
 
 
 def difference(a: Glance, b: Glance) -> float:
-    """The share of the view that has changed, 0 to 1."""
-    return float(_changed_share(a.cells - b.cells))
+    """Return the fraction of the cells that changed, from 0 to 1."""
+    return float(_changed_fraction(a.cells - b.cells))
 
 
-def _changed_share(changes: np.ndarray) -> np.ndarray:
-    return (np.abs(changes) > CHANGED).sum(-1) / np.maximum(1, np.isfinite(changes).sum(-1))
+def difference_matrix(thumbnails: Sequence[Glance]) -> np.ndarray:
+    """Return the (N, N) differences between all pairs."""
+    cells = np.stack([thumbnail.cells for thumbnail in thumbnails])
+    return np.stack([_changed_fraction(cells - row) for row in cells])
 
 
 def is_new(candidate: Glance, kept: Sequence[Glance]) -> bool:
-    return all(difference(candidate, other) >= DISTINCT for other in kept)
+    """Return whether the candidate shows another scene than each of those that are kept."""
+    return all(difference(candidate, other) >= NEW_SCENE_DIFFERENCE for other in kept)
 
 
-def differences(glances: Sequence[Glance]) -> np.ndarray:
-    cells = np.stack([each.cells for each in glances])
-    return np.stack([_changed_share(cells - row) for row in cells])
+def is_fixed_view(differences: np.ndarray) -> bool:
+    """Return whether a difference matrix is that of a sensor which stands still."""
+    return bool(np.median(differences) < FIXED_VIEW_DIFFERENCE)
 
 
-def is_fixed_view(apart: np.ndarray) -> bool:
-    return bool(np.median(apart) < FIXED_VIEW)
+def stillness(current: Glance, following: Glance) -> float:
+    """Return a weight that is 1 if nothing moves between two consecutive messages, and smaller the more does."""
+    return max(MIN_STILLNESS, 1 / (1 + (difference(current, following) / STILL_DIFFERENCE) ** 2))
 
 
-def steadiness(now: Glance, next_message: Glance) -> float:
-    """1 where nothing moves, and less where much does: a weight for the moments of a fixed view."""
-    return max(UNSTEADY_WEIGHT, 1 / (1 + (difference(now, next_message) / STEADY) ** 2))
+def select_diverse(differences: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
+    """Return the sorted indices of up to `count` candidates, by weighted farthest-point sampling.
+
+    The candidates are in order of time. `differences` is (N, N), and `weights` is (N,).
+    """
+    total = len(weights)
+    novelty = np.full(total, UNRELATED_DIFFERENCE)  # the difference from the most similar selected candidate
+    spacing = np.full(total, float(total))  # the distance in the list to the nearest selected candidate
+    selected = []
+    for _ in range(min(count, total)):
+        # A little weight on the spacing spreads the selection over time, and breaks ties.
+        scores = (weights + 1e-9) * (novelty + NEW_SCENE_DIFFERENCE / 10) * spacing**0.25
+        best = int(scores.argmax())
+        selected.append(best)
+        novelty = np.minimum(novelty, differences[best])
+        spacing = np.minimum(spacing, np.abs(np.arange(total) - best))
+    return sorted(selected)
 
 
-def choose(apart: np.ndarray, merits: np.ndarray, count: int) -> list[int]:
-    """Indices, in order, of up to `count` moments, each in turn the best by merit times difference from those taken."""
-    novelty, chosen = np.full(len(merits), FULLY_DISTINCT), []
-    place = np.arange(len(merits))
-    room = np.full(len(merits), float(len(merits)))
-    for _ in range(min(count, len(merits))):
-        # A little weight on the time to the nearest chosen moment spreads them out, and settles ties.
-        scores = (merits + 1e-9) * (novelty + DISTINCT / 10) * room**0.25
-        chosen.append(int(scores.argmax()))
-        novelty, room = np.minimum(novelty, apart[chosen[-1]]), np.minimum(room, np.abs(place - chosen[-1]))
-    return sorted(chosen)
+def _image_thumbnail(image: Image) -> Glance:
+    stride = max(1, image.resolution[0] // SHARPNESS_WIDTH)
+    pixels = image.pixels[::stride, ::stride]
+    if pixels.ndim == 3:
+        pixels = pixels[..., 1]  # green stands for grey
+    grey = pixels.astype(np.float32)
+    cells = np.log(cv2.resize(grey, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA).ravel() + 16)
+    # Motion blur smears one direction, so the weaker gradient counts. Smoothing keeps a dark image's noise out of it.
+    smooth = cv2.blur(grey, (2, 2))
+    mean_square_gradient = min(float(np.square(np.diff(smooth, axis=axis)).mean()) for axis in (0, 1))
+    return Glance(cells - np.median(cells), float(np.sqrt(mean_square_gradient)))
+
+
+def _scan_thumbnail(scan: Scan) -> Glance:
+    width, height = THUMBNAIL_SIZE
+    x, y, z = scan.points[scan.returned, :3].astype(np.float64).T
+    ranges = np.sqrt(x * x + y * y + z * z)
+    columns = (np.arctan2(y, x) * (width / (2 * np.pi)) % width).astype(int) % width
+    rows = ((z / ranges + 1) * (height / 2)).astype(int).clip(0, height - 1)
+    cells = rows * width + columns
+    counts = np.bincount(cells, minlength=height * width)
+    mean_log_ranges = np.bincount(cells, np.log(ranges), height * width) / np.maximum(counts, 1)
+    return Glance(np.where(counts >= MIN_POINTS_PER_CELL, mean_log_ranges, np.nan).astype(np.float32))
+
+
+def _changed_fraction(changes: np.ndarray) -> np.ndarray:
+    changed = (np.abs(changes) > MIN_CELL_CHANGE).sum(-1)
+    compared = np.isfinite(changes).sum(-1)
+    return changed / np.maximum(1, compared)

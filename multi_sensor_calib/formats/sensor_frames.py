@@ -1,6 +1,5 @@
-"""What TF says of a rig's sensors, in a bag or on a running system."""
+"""Takes the sensors' frames and mounts from TF, in a bag or on a running system."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,59 +8,78 @@ import numpy as np
 from ..model.errors import InputError
 from ..model.pose import T_BODY_OPTICAL, poses_from
 from ..model.rig import AnySensor, Rig
-from .frame_tree import VEHICLE_FRAME, Link, pose_from_quaternion, vehicle_frame
-from .messages import frame_of
+from .frame_tree import VEHICLE_FRAME, Link, linked_frames, pose_from_quaternion, vehicle_frame
+from .messages import header_frame
 from .topics import words_of
 
-UPRIGHT = 0.7  # an optical frame whose z axis pointed up this much would be looking at the sky
+MAX_OPTICAL_AXIS_UP = 0.7  # a camera whose z axis had a larger upward component would be looking at the sky
 
 
 def links_of(message: Any) -> list[Link]:
-    """The valid transforms of a `TFMessage`."""
-    return [Link(*ends_of(one), pose) for one in message.transforms if (pose := pose_of(one)) is not None]
+    """Return the valid transforms of a `TFMessage`."""
+    links = []
+    for transform in message.transforms:
+        pose = pose_of(transform)
+        if pose is not None:
+            links.append(Link(*ends_of(transform), pose))
+    return links
 
 
 def ends_of(message: Any) -> tuple[str, str]:
-    """A `TransformStamped`'s parent and child."""
-    return frame_of(message), message.child_frame_id.lstrip("/")
+    """Return the parent frame and the child frame of a `TransformStamped`."""
+    return header_frame(message), message.child_frame_id.lstrip("/")
 
 
 def pose_of(message: Any) -> np.ndarray | None:
-    """A `TransformStamped`'s T_parent_child, if that is a valid pose."""
-    shift, turn = message.transform.translation, message.transform.rotation
-    with suppress(InputError):
-        return pose_from_quaternion((shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w), "transform")
-    return None
+    """Return the T_parent_child of a `TransformStamped`, or None if it is not a valid pose."""
+    t = message.transform.translation
+    q = message.transform.rotation
+    try:
+        return pose_from_quaternion((t.x, t.y, t.z), (q.x, q.y, q.z, q.w), "transform")
+    except InputError:
+        return None
 
 
 def with_mounts(rig: Rig, links: list[Link], notes: list[str]) -> Rig:
-    """Mounts from the static transforms, for the sensors that they join to the root LiDAR."""
+    """Return the rig with a mount for each sensor that has none, and that the links connect to the root LiDAR.
+
+    What is assumed is appended to `notes`.
+    """
     root = next(iter(rig.lidars.values()), None)
-    if root is None or not any(root.frame in link[:2] for link in links):
+    if root is None or root.frame not in linked_frames(links):
         return rig
     origin = vehicle_frame(links, root.frame)
-    poses = poses_from(links, origin)
-    if root.mount is not None:  # the user's vehicle frame holds
+    if root.mount is None:
+        poses = poses_from(links, origin)
+    else:  # the root's mount defines the vehicle frame
         poses = {frame: root.mount @ pose for frame, pose in poses_from(links, root.frame).items()}
-    cameras, lidars = dict(rig.cameras), dict(rig.lidars)
-    for name, lidar in lidars.items():
+    lidars = dict(rig.lidars)
+    for name, lidar in rig.lidars.items():
         if lidar.mount is None and lidar.frame in poses:
             lidars[name] = replace(lidar, mount=poses[lidar.frame])
-    for name, camera in cameras.items():
-        if camera.mount is None and camera.frame in poses:
-            mount, frame = poses[camera.frame], camera.frame
-            if origin == VEHICLE_FRAME and mount[2, 2] > UPRIGHT and "optical" not in words_of(frame):
-                mount, frame = mount @ T_BODY_OPTICAL, f"{frame}_optical"
-                notes.append(f"{camera.frame} has z up, so it is no optical frame: the result is for {frame}")
-            cameras[name] = replace(camera, mount=mount, frame=frame)
+    cameras = dict(rig.cameras)
+    for name, camera in rig.cameras.items():
+        if camera.mount is not None or camera.frame not in poses:
+            continue
+        mount = poses[camera.frame]
+        has_z_up = origin == VEHICLE_FRAME and mount[2, 2] > MAX_OPTICAL_AXIS_UP
+        if has_z_up and "optical" not in words_of(camera.frame):
+            optical_frame = f"{camera.frame}_optical"
+            notes.append(f"{camera.frame} has z up, so it is no optical frame: the result is for {optical_frame}")
+            cameras[name] = replace(camera, mount=mount @ T_BODY_OPTICAL, frame=optical_frame)
+        else:
+            cameras[name] = replace(camera, mount=mount)
     return replace(rig, cameras=cameras, lidars=lidars)
 
 
 def with_own_frames(rig: Rig, notes: list[str]) -> Rig:
-    """A frame has one pose. Drivers' defaults and stereo pairs give several sensors the same frame."""
+    """Return the rig with each TF frame kept by only the first sensor that names it, and add a note for the others.
+
+    A frame can have only one pose, but drivers' defaults and stereo pairs give several sensors the same frame.
+    """
     taken: set[str] = set()
 
-    def own(name: str, sensor: AnySensor) -> AnySensor:
+    def claim_frame(name: str, sensor: AnySensor) -> AnySensor:
         if sensor.frame and sensor.frame in taken:
             notes.append(
                 f"{sensor.topic} shares the frame {sensor.frame} with another sensor: its result is for {name}"
@@ -70,5 +88,6 @@ def with_own_frames(rig: Rig, notes: list[str]) -> Rig:
         taken.add(sensor.frame)
         return sensor
 
-    lidars = {name: own(name, lidar) for name, lidar in rig.lidars.items()}
-    return replace(rig, lidars=lidars, cameras={name: own(name, camera) for name, camera in rig.cameras.items()})
+    lidars = {name: claim_frame(name, lidar) for name, lidar in rig.lidars.items()}
+    cameras = {name: claim_frame(name, camera) for name, camera in rig.cameras.items()}
+    return replace(rig, lidars=lidars, cameras=cameras)

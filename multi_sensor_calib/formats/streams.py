@@ -1,4 +1,4 @@
-"""What every kind of recording is read into: for each sensor, a list of messages that load on demand."""
+"""Defines what every kind of recording is read into: for each sensor, a stream of messages that load on demand."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,25 +14,27 @@ Data = TypeVar("Data", Image, Scan)
 
 @dataclass(frozen=True, eq=False)
 class Stream(Generic[Data]):
-    """`load` may be called from several threads. Streams without `times` pair by their `names`."""
+    """One sensor's messages."""
 
-    source: str  # the folder or topic, to show
-    names: Sequence[str]
-    times: Times | None
-    load: Callable[[int], Data]
+    source: str  # the folder or topic, for messages to the user
+    names: Sequence[str]  # one for each message
+    times: Times | None  # without them, messages are paired by name
+    load: Callable[[int], Data]  # takes a message's index, and may be called from several threads
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """`notes` say what was assumed or left out; `lacks` why a sensor that the user may expect is of no use."""
+    """A recording's rig, and its streams by sensor id."""
 
-    kind: str
+    kind: str  # such as "capture folder", for messages to the user
     rig: Rig
     cameras: Mapping[str, Stream[Image]]
     lidars: Mapping[str, Stream[Scan]]
-    notes: Sequence[str] = ()
-    lacks: Sequence[str] = ()
+    notes: Sequence[str] = ()  # what was assumed or left out
+    problems: Sequence[str] = ()  # why a sensor that the user may expect cannot be used
 
 
 def stamp_name(stamp_ns: int) -> str:
-    return f"{stamp_ns // SECOND_NS}.{stamp_ns % SECOND_NS:09d}"
+    """Return the stamp as seconds with nine decimals, which is how frames and their files are named."""
+    seconds, nanoseconds = divmod(stamp_ns, SECOND_NS)
+    return f"{seconds}.{nanoseconds:09d}"

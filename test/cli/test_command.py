@@ -1,4 +1,5 @@
 import json
+import logging
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from multi_sensor_calib import Camera, Frame, Image, Intrinsics, Lidar, Result, Rig, Scan
+from multi_sensor_calib import Board, Camera, Frame, Image, Intrinsics, Lidar, Result, Rig, Scan
 from multi_sensor_calib.cli.main import main
 from multi_sensor_calib.formats.capture import write_capture
 from multi_sensor_calib.formats.results_file import results_text
 from multi_sensor_calib.formats.rig_file import read_rig
+from multi_sensor_calib.model.change import Check
 from multi_sensor_calib.model.keys import camera_key
 from multi_sensor_calib.model.pose import T_BODY_OPTICAL, distance, rigid
 from multi_sensor_calib.model.result import Quality
@@ -20,6 +22,7 @@ LENS = Intrinsics((64, 48), [60, 0, 32, 0, 60, 24, 0, 0, 1])
 POSE = rigid(translation=(0.5, -0.25, 0.125)) @ T_BODY_OPTICAL
 PASS = Result("top", "front", POSE, Quality("scene", 0.08, 0.03, frames_used=("a", "b")), 1, intrinsics=LENS)
 FAIL = Result("top", "rear", None, Quality("scene", 2, 1, "add near objects", best_estimate=POSE, wants_more=True), 1)
+LOG = logging.getLogger("multi_sensor_calib.solve")
 
 
 @pytest.fixture
@@ -39,6 +42,8 @@ def solver(monkeypatch):
     def calibrate(rig, frames, progress):
         calibrate.asked.append((rig, len(frames)))
         progress("searching", 0.5)
+        LOG.info("peak ratio %.1f", 2.5)
+        LOG.debug("every step")
         return calibrate.results
 
     calibrate.asked, calibrate.results = [], [PASS]
@@ -87,6 +92,33 @@ def test_json_is_alone_on_standard_output(run, solver):
     assert (status, json.loads(out)) == (0, {"results": [result_table(PASS)]})
 
 
+def test_verbose_logs_on_standard_error_and_only_for_that_run(run, solver):
+    folder = capture()
+    for _ in range(2):
+        _, out, err = run("calibrate", folder, "--json", "-v")
+        assert json.loads(out)["results"] and err == " 50% searching\npeak ratio 2.5\n"
+    assert run("calibrate", folder, "--json")[1:] == (out, " 50% searching\n")
+
+
+def test_on_a_terminal_the_log_goes_above_the_progress_line(run, solver, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    _, _, err = run("calibrate", capture(), "--verbose")
+    bar = "█" * 10 + "░" * 10 + "  50% searching"
+    assert err.split("\r\x1b[K") == ["", bar, "peak ratio 2.5\n", bar, ""]
+
+
+def test_check_is_verbose_too(run, monkeypatch, tmp_path):
+    def check(rig, frames, results, threshold):
+        LOG.info("peak ratio 2.5")
+        return [Check(PASS.pair, "aligned", "it fits")]
+
+    monkeypatch.setattr("multi_sensor_calib.solve.drift.check", check)
+    words = "check", capture(), results_file(tmp_path, PASS)
+    assert run(*words) == (0, "front on top: ALIGNED: it fits\n", "")
+    status, out, err = run(*words, "-v", "--json")
+    assert (status, json.loads(out)["checks"][0]["state"], err) == (0, "aligned", "peak ratio 2.5\n")
+
+
 @pytest.mark.parametrize(
     ("result", "options", "counts"),
     [
@@ -110,6 +142,13 @@ def test_options_reach_the_solver(run, solver, tmp_path):
     assert list(rig.cameras) == ["front"] and np.allclose(rig.cameras["front"].hint, POSE)
     assert (settings.method, settings.board.inner_corners, settings.board.square) == ("board", (7, 11), 0.095)
     assert (settings.tolerance.rotation_deg, settings.tolerance.translation_m, settings.sync_tolerance) == (1, 0.2, 0)
+
+
+def test_a_board_option_overrides_only_its_part_of_the_rigs_board(run, solver, tmp_path):
+    (tmp_path / "board.yaml").write_text("board: {inner_corners: [7, 11], square: 0.095}")
+    run("calibrate", capture(), "--rig", "board.yaml", "--square", "0.1")
+    [(rig, _)] = solver.asked
+    assert rig.settings.board == Board((7, 11), 0.1)
 
 
 @pytest.mark.parametrize(

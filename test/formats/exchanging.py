@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from multi_sensor_calib import Intrinsics, Lidar, Result, Rig
 from multi_sensor_calib.formats.exchange.exporting import export
-from multi_sensor_calib.formats.exchange.guesses import Context
+from multi_sensor_calib.formats.exchange.guesses import ExchangeContext
 from multi_sensor_calib.formats.exchange.importing import import_rig
 from multi_sensor_calib.model.result import Quality
 
@@ -42,7 +42,7 @@ def pixel(T_lidar_optical, matrix=MATRIX):
 
 
 def exported(to, results=(RESULT, FAILURE), rig=RIG, base=None, assumed=None, **options):
-    [content] = export(results, to, Context(assumed), rig, base, **options).values()
+    [content] = export(results, to, ExchangeContext(assumed), rig, base, **options).values()
     return content
 
 
@@ -52,4 +52,4 @@ def saved(folder, content, name="file"):
 
 
 def imported(*paths, context=None):
-    return import_rig([path if isinstance(path, tuple) else ("", path) for path in paths], context or Context())
+    return import_rig([path if isinstance(path, tuple) else ("", path) for path in paths], context or ExchangeContext())

@@ -6,7 +6,7 @@ import pytest
 from bag_writing import MS, START, K, picture, points
 
 from multi_sensor_calib import Camera, Frame, Image, InputError, Intrinsics, Lidar, Rig, Scan
-from multi_sensor_calib.formats.capture import stamp_in, write_capture
+from multi_sensor_calib.formats.capture import stamp_from_name, write_capture
 from multi_sensor_calib.formats.recording import open_recording
 from multi_sensor_calib.formats.rig_file import rig_text
 
@@ -45,7 +45,7 @@ def pairs(folder):
     ],
 )
 def test_names_that_are_stamps(name, stamp):
-    assert stamp_in(name) == stamp
+    assert stamp_from_name(name) == stamp
 
 
 def test_files_pair_by_name_and_others_are_ignored(tmp_path):

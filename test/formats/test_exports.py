@@ -25,8 +25,8 @@ from exchanging import (
 from scipy.spatial.transform import Rotation
 
 from multi_sensor_calib.formats.exchange.exporting import export
-from multi_sensor_calib.formats.exchange.guesses import Context
-from multi_sensor_calib.formats.exchange.table import WRITERS
+from multi_sensor_calib.formats.exchange.guesses import ExchangeContext
+from multi_sensor_calib.formats.exchange.table import EXPORTERS
 from multi_sensor_calib.model.errors import InputError
 
 AXES = ("x", "y", "z", "roll", "pitch", "yaw")
@@ -57,9 +57,9 @@ def test_urdf():
 
 def test_apollo():
     document = yaml.safe_load(exported("apollo"))
-    shift, turn = document["transform"]["translation"], document["transform"]["rotation"]
+    translation, rotation = document["transform"]["translation"], document["transform"]["rotation"]
     assert (document["header"]["frame_id"], document["child_frame_id"]) == ("top", "front")
-    assert pixel(pose([shift[a] for a in "xyz"], Rotation.from_quat([turn[a] for a in "xyzw"]))) == PIXEL
+    assert pixel(pose([translation[a] for a in "xyz"], Rotation.from_quat([rotation[a] for a in "xyzw"]))) == PIXEL
 
 
 def kit(content):
@@ -78,7 +78,7 @@ def test_autoware(rig):
 
 KIT = """\
 sensor_kit_base_link:\r
-  # 前视\r
+  # 前视 📷\r
   front/camera_link: {x: 0, y: 0, z: 0, roll: 0, pitch: 0, yaw: 0}  # by tape\r
   top_base_link: {x: 0.1, y: 0.0, z: 0.3, roll: 0.0, pitch: 0.01, yaw: 1.575}\r
   gnss_link: {x: -0.10, y: 0, z: 0, roll: 0, pitch: 0, yaw: 0}\r
@@ -119,9 +119,9 @@ def test_kitti(tmp_path):
         exported("kitti", [replace(RESULT, intrinsics=replace(LENS, matrix=MATRIX * [[2], [2], [1]]))], base=base)
 
 
-@pytest.mark.parametrize("to", WRITERS)
+@pytest.mark.parametrize("to", EXPORTERS)
 def test_failed_results_are_never_exported(to):
-    context = Context()
+    context = ExchangeContext()
     assert export([FAILURE], to, context, RIG) == {}
     assert b"rear" not in exported(to) and "'rear' is not exported" in context.notes[0]
 
@@ -130,7 +130,7 @@ def test_failed_results_are_never_exported(to):
 def test_formats_in_the_vehicle_frame_need_a_mount_and_say_that_it_is_assumed(to):
     with pytest.raises(InputError, match="`mount` for 'top'"):
         exported(to, rig=None)
-    export([RESULT], to, context := Context(), RIG)
+    export([RESULT], to, context := ExchangeContext(), RIG)
     assert any("assumed from --rig, not calibrated" in note for note in context.notes)
 
 

@@ -20,8 +20,9 @@ from exchanging import (
 from real_data import real
 
 from multi_sensor_calib import Intrinsics
-from multi_sensor_calib.formats.exchange.guesses import Context
+from multi_sensor_calib.formats.exchange.guesses import ExchangeContext
 from multi_sensor_calib.formats.recording import open_recording
+from multi_sensor_calib.formats.rig_file import rig_text
 from multi_sensor_calib.model.errors import InputError
 from multi_sensor_calib.model.keys import camera_key
 from multi_sensor_calib.model.pose import distance
@@ -44,7 +45,7 @@ def ros_yaml(name="narrow_stereo", matrix=MATRIX):
 def test_ros_camera_info_raw_and_rectified(tmp_path):
     path = saved(tmp_path, ros_yaml() + "---\n")
     assert imported(path).cameras["narrow_stereo"].intrinsics.matches(Intrinsics((1280, 720), MATRIX, DISTORTION))
-    lens = imported(("left", path), context=Context({"images": "rectified"})).cameras["left"].intrinsics
+    lens = imported(("left", path), context=ExchangeContext({"images": "rectified"})).cameras["left"].intrinsics
     assert (lens.matrix[0, 0], any(lens.distortion)) == (450, False)
 
 
@@ -91,10 +92,24 @@ def test_what_is_exported_is_imported(tmp_path, to, camera):
     assert seen(imported(saved(tmp_path, content)), camera) == PIXEL
 
 
-@pytest.mark.parametrize("content", ["", "a: 1", "[1]", "<a>", "{", b"\xff\xff\xff", "cam0: 1", "base_link: {a: 1}"])
+@pytest.mark.parametrize(
+    "content", ["", "a: 1", "[1]", "<a>", "{", b"\xff\xff\xff", "cam0: 1", "base_link: {a: 1}", '{"cam0": "\\ud800"}']
+)
 def test_other_files_are_refused_by_name(tmp_path, content):
     with pytest.raises(InputError, match="odd"):
         imported(saved(tmp_path, content, "odd"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("tool", ["ros", "opencv", "kalibr", "opencalib", "nuscenes"])
+def test_a_byte_order_mark_changes_nothing(tmp_path, tool, encoding):
+    plain = rig_text(imported(saved(tmp_path, samples()[tool])))
+    assert rig_text(imported(saved(tmp_path, samples()[tool].encode(encoding)))) == plain
+
+
+def test_a_kitti_file_in_utf_16_is_refused_with_the_fix(tmp_path):
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        imported(saved(tmp_path, exported("kitti").decode().encode("utf-16")))
 
 
 def reference(capture):

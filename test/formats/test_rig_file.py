@@ -22,7 +22,14 @@ NESTED = "[[1142.2, 0, 980.9], [0, 1140.7, 568.2], [0, 0, 1]]"
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        b"\xfe\xff" + CLEAN.encode("utf-16-be"),
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\t# a comment\n"),
+        CLEAN.replace("\n", "\t\n"),
+        CLEAN.replace(": ", ":\t").replace(", ", ",\t"),
+        CLEAN.replace(NESTED, "1142.2\t0\t980.9\t0\t1140.7\t568.2\t0\t0\t1"),
+        "%YAML:1.0\n" + CLEAN,
+        CLEAN.replace("0.095", "+.095").replace("32", "032"),
         "---\n# 标定\n" + CLEAN,
         CLEAN.replace("0.00001", "1e-5"),
         CLEAN.replace("-0.14", "−0.14"),
@@ -62,6 +69,13 @@ def test_ids_stay_as_typed(name):
         ("resolution:", "resolution：", "full-width colon"),
         ("1920, 1080", "1920，1080", "full-width comma"),
         ("lidars:\n", "lidars:\n  top: {}\n", "line 8: 'top' is given twice"),
+        ("beam: 32", "beam:, frame: f", "line 7.*a colon needs a space after it"),
+        ("corners: [", "corners:[", "line 8.*a colon needs a space after it"),
+        ("beam: 32", "beam: 3.5", "lidars: top: beam must be a whole number, not '3.5'"),
+        ("beam: 32", "deskewed: maybe", "deskewed must be true or false, not 'maybe'"),
+        ("beam: 32", "topic: [a]", "topic must be text"),
+        ("[7, 11]", "[7, 11, 2]", "board: inner_corners must be two whole numbers"),
+        ("board:", "sync_tolerance: 0,5\nboard:", "sync_tolerance must be one number, with a point for decimals"),
         ("front", "../x", "not a path"),
         ("1142.2", ".nan", "intrinsic: '.nan' is not a number"),
         ("1142.2", "nan", "not a finite number"),
@@ -75,6 +89,12 @@ def test_ids_stay_as_typed(name):
 def test_slips_are_named(old, new, message):
     with pytest.raises(InputError, match=message):
         parse_rig(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16-le", "utf-32"])
+def test_other_encodings_are_named(encoding):
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        parse_rig(("# 标定\n" + CLEAN).encode(encoding))
 
 
 def test_a_typed_mount_is_of_a_body_that_looks_along_x():
@@ -102,7 +122,7 @@ def test_cameras_share_a_lens_by_merge_key():
 
 def test_limits(tmp_path):
     bomb = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
-    for content in (bomb, "a: &a [*a]", "[" * 5000):
+    for content in (bomb, "a: &a [*a]", "[" * 5000, "[" * 1_000_000, "- " * 400_000):
         with pytest.raises(InputError, match="too deeply"):
             parse_rig(content)
     (tmp_path / "big.yaml").write_bytes(b"#" * 2_000_000)

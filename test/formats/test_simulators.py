@@ -26,8 +26,8 @@ from real_data import real
 from scipy.spatial.transform import Rotation
 
 from multi_sensor_calib import Intrinsics
-from multi_sensor_calib.formats.exchange.guesses import Context
-from multi_sensor_calib.formats.exchange.simone_struct import records
+from multi_sensor_calib.formats.exchange.guesses import ExchangeContext
+from multi_sensor_calib.formats.exchange.simone_struct import parse_records
 from multi_sensor_calib.model.errors import InputError
 from multi_sensor_calib.model.keys import camera_key
 from multi_sensor_calib.model.pose import distance
@@ -59,7 +59,7 @@ SENSORS = (
 
 
 def test_the_struct_has_all_eleven_fields():
-    [found] = records(SENSORS[0]).values()
+    [found] = parse_records(SENSORS[0]).values()
     assert (*found[:4], found.hz) == (7, "0", "top", "LiDAR", 25) and found[4:10] == pytest.approx(LIDAR_VALUES)
 
 
@@ -88,11 +88,11 @@ def test_a_new_container():
 
 def test_the_structs_guesses_are_labelled_and_can_be_overridden(tmp_path):
     path = saved(tmp_path, record("side", "RGB", (1, 2, 3, 0, 0, 90)))
-    context = Context({"simone_angles": "degrees", "simone_y": "right", "simone_camera": "RGB"})
+    context = ExchangeContext({"simone_angles": "degrees", "simone_y": "right", "simone_camera": "RGB"})
     assert imported(path, context=context).cameras["side"].mount @ [0, 0, 5, 1] == pytest.approx([1, -7, 3, 1])
     assert [note.split("=")[0] for note in context.notes if "guessed" in note] == ["guessed simone_lidar"]
     with pytest.raises(InputError, match="did you mean 'simone_angles'"):
-        Context({"simone_angle": "degrees"})
+        ExchangeContext({"simone_angle": "degrees"})
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_an_imported_rig_is_the_cfsus_configuration(tmp_path):
 
 def test_a_vehicle_is_chosen(tmp_path):
     path = saved(tmp_path, SENSORS[0] + record("roof", "LiDAR", vehicle="1"))
-    assert list(imported(path, context=Context(vehicle="1")).lidars) == ["roof"]
+    assert list(imported(path, context=ExchangeContext(vehicle="1")).lidars) == ["roof"]
 
 
 AXES = ("x", "y", "z", "roll", "pitch", "yaw")
@@ -241,12 +241,15 @@ def test_metacar_without_a_pose_cannot_place_roadside_cameras(tmp_path):
 def test_metacar_guesses(tmp_path):
     other = {"metacar_angles": "+y-x+z"}
     path = saved(tmp_path, exported("metacar", assumed=other))
-    assert np.allclose(imported(path, context=Context(other)).cameras["front"].mount, MOUNT @ EXTRINSIC)
+    assert np.allclose(imported(path, context=ExchangeContext(other)).cameras["front"].mount, MOUNT @ EXTRINSIC)
     assert not np.allclose(imported(path).cameras["front"].mount, MOUNT @ EXTRINSIC, atol=0.1)
     path = saved(tmp_path, json.dumps({"egoRGBCams": [camera("a", matrix=[640, 0, 640, 0, 360, 360, 0, 0, 1])]}))
-    assert imported(path, context=(context := Context())).cameras["a"].intrinsics.matrix[1, 1] == 360
+    assert imported(path, context=(context := ExchangeContext())).cameras["a"].intrinsics.matrix[1, 1] == 360
     assert any("applied to both axes" in note for note in context.notes)
-    assert imported(path, context=Context({"metacar_pixels": "square"})).cameras["a"].intrinsics.matrix[1, 1] == 640
+    assert (
+        imported(path, context=ExchangeContext({"metacar_pixels": "square"})).cameras["a"].intrinsics.matrix[1, 1]
+        == 640
+    )
 
 
 # Parses standard input with the vendor's library, and prints the object in the library's own spelling.

@@ -1,1 +1,1 @@
-"""Other tools' sensor descriptions, in and out: one module a format, behind the table in `table.py`."""
+"""Imports and exports other tools' sensor descriptions. Each format has a module, which `table.py` lists."""

@@ -1,44 +1,72 @@
-"""Apollo's extrinsics: one file for each transform, which is the child's pose in `header.frame_id`, as in TF."""
+"""Reads and writes Apollo's extrinsics. Each file holds the pose of one child in `header.frame_id`, as in TF."""
 
 import json
 import re
+from typing import Any
 
 from ...model.pose import quaternion_xyzw
 from ...model.rig import Camera, Lidar
 from ..frame_tree import Link, pose_from_quaternion
-from ..values import needed, number, text
-from .guesses import Context
-from .job import Child, Files, Job, decimal
-from .source import Findings, Source, is_lidar_name
+from ..values import convert, get, required
+from .guesses import ExchangeContext
+from .job import ExportedSensor, ExportJob, Files, format_decimal
+from .source import ImportedSensors, SourceFile, is_lidar_name
+
+_CAMERA_NAME = re.compile(r"cam|[0-9]mm|fisheye")
+_EXTRINSICS = """\
+header:
+  seq: 0
+  stamp:
+    secs: 0
+    nsecs: 0
+  frame_id: {parent}
+child_frame_id: {child}
+transform:
+  translation:
+    x: {xyz[0]}
+    y: {xyz[1]}
+    z: {xyz[2]}
+  rotation:
+    x: {xyzw[0]}
+    y: {xyzw[1]}
+    z: {xyzw[2]}
+    w: {xyzw[3]}
+"""
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return "child_frame_id" in source.document
 
 
-def read(source: Source, context: Context) -> Findings:
-    document, transform = source.document, needed(source.document, "transform")
-    parent = text(needed(needed(document, "header"), "frame_id"), "frame_id")
-    child = text(needed(document, "child_frame_id"), "child_frame_id")
-    xyz, xyzw = (
-        [number(needed(needed(transform, part), axis), f"{part}.{axis}") for axis in axes]
-        for part, axes in (("translation", "xyz"), ("rotation", "xyzw"))
-    )
-    cameras = {name: Camera() for name in (parent, child) if re.search(r"cam|[0-9]mm|fisheye", name.lower())}
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
+    transform = required(source.document, "transform")
+    parent = get(required(source.document, "header"), "frame_id", str)
+    child = get(source.document, "child_frame_id", str)
+    xyz = _components(transform, "translation", "xyz")
+    xyzw = _components(transform, "rotation", "xyzw")
+    cameras = {name: Camera() for name in (parent, child) if _CAMERA_NAME.search(name.lower())}
     lidars = {name: Lidar() for name in (parent, child) if is_lidar_name(name) and name not in cameras}
-    return Findings(cameras, lidars, [Link(parent, child, pose_from_quaternion(xyz, xyzw, "rotation"))])
+    return ImportedSensors(cameras, lidars, [Link(parent, child, pose_from_quaternion(xyz, xyzw, "rotation"))])
 
 
-def write(job: Job) -> Files:
-    cameras = {child.id for child in job.children if child.is_camera}
-    names = [("lidar_" if child.id in cameras and not child.is_camera else "") + child.id for child in job.children]
-    return {f"{name}_extrinsics.yaml": _file(job, child) for name, child in zip(names, job.children, strict=True)}
+def write(job: ExportJob) -> Files:
+    camera_ids = {child.id for child in job.children if child.key.is_camera}
+    files = {}
+    for child in job.children:
+        name = f"lidar_{child.id}" if child.key.is_lidar and child.id in camera_ids else child.id
+        files[f"{name}_extrinsics.yaml"] = _extrinsics_text(job.root_frame, child).encode()
+    return files
 
 
-def _file(job: Job, child: Child) -> bytes:
-    parent_frame, frame = (json.dumps(name, ensure_ascii=False) for name in (job.root_frame, child.frame))
-    lines = ["header:", "  seq: 0", "  stamp:", "    secs: 0", "    nsecs: 0", f"  frame_id: {parent_frame}"]
-    lines += [f"child_frame_id: {frame}", "transform:"]
-    for part, values in (("translation", child.pose[:3, 3]), ("rotation", quaternion_xyzw(child.pose))):
-        lines += [f"  {part}:", *(f"    {axis}: {decimal(value)}" for axis, value in zip("xyzw", values, strict=False))]
-    return "\n".join([*lines, ""]).encode()
+def _components(transform: Any, key: str, axes: str) -> list[float]:
+    vector = required(transform, key)
+    return [convert(required(vector, axis), float, f"{key}.{axis}") for axis in axes]
+
+
+def _extrinsics_text(parent_frame: str, child: ExportedSensor) -> str:
+    return _EXTRINSICS.format(
+        parent=json.dumps(parent_frame, ensure_ascii=False),  # a JSON string is a quoted YAML string
+        child=json.dumps(child.frame, ensure_ascii=False),
+        xyz=[format_decimal(value) for value in child.pose[:3, 3]],
+        xyzw=[format_decimal(value) for value in quaternion_xyzw(child.pose)],
+    )

@@ -1,4 +1,4 @@
-"""Passed results as another tool's files."""
+"""Writes passed results as another tool's files."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -6,56 +6,76 @@ from pathlib import Path
 import numpy as np
 
 from ...model.errors import require, suggestion, within
-from ...model.keys import CAMERA_LIDAR, LIDAR
+from ...model.keys import LIDAR
 from ...model.relate import transform_between
 from ...model.result import Result
 from ...model.rig import Rig
-from .guesses import Context
-from .job import Files, Job, child_of
-from .source import Source
-from .table import WRITERS
+from .guesses import ExchangeContext
+from .job import ExportedSensor, ExportJob, Files
+from .source import SourceFile
+from .table import EXPORTERS
 
 
-def chosen(results: Sequence[Result], sensors: Collection[str] | None) -> list[Result]:
+def select_results(results: Sequence[Result], sensor_ids: Collection[str] | None) -> list[Result]:
+    """Return the results for the given child sensors, or all of them if none is named."""
+    if not sensor_ids:
+        return list(results)
     known = [result.child_id for result in results]
-    for name in sensors or ():
+    for name in sensor_ids:
         require(name in known, f"there is no result for {name!r}; {suggestion(name, known)}")
-    return [result for result in results if not sensors or result.child_id in sensors]
+    return [result for result in results if result.child_id in sensor_ids]
 
 
 def export(
     results: Sequence[Result],
     to: str,
-    context: Context,
+    context: ExchangeContext,
     rig: Rig | None = None,
     base: Path | None = None,
     scan_origins: Mapping[str, np.ndarray] | None = None,
 ) -> Files:
-    """The files by name; none if no result passed. `base` is the tool's own file, of which a corrected copy is made."""
-    require(to in WRITERS, f"there is no format {to!r}; {suggestion(to, WRITERS)}")
-    require(base is None or WRITERS[to].takes_base, f"{to} takes no --base: its files hold nothing but the transforms")
+    """Return the files of the format `to`, or none if no result passed.
+
+    `base` is the tool's own file, of which a corrected copy is made.
+    """
+    require(to in EXPORTERS, f"there is no format {to!r}; {suggestion(to, EXPORTERS)}")
+    exporter = EXPORTERS[to]
+    require(base is None or exporter.takes_base, f"{to} takes no --base: its files hold nothing but the transforms")
+    passed = []
     for result in results:
-        if not result.passed:
+        if result.passed:
+            passed.append(result)
+        else:
             context.note(f"{result.child_id!r} is not exported, since its calibration failed")
-    passed = [result for result in results if result.passed]
     if not passed:
         return {}
-    second_lidars = {result.child_id for result in passed if result.type != CAMERA_LIDAR}
-    top = next((result for result in passed if result.parent_id not in second_lidars), passed[0])
-    children = [
-        child_of(one, transform_between(passed, top.parent_id, one.child_id, LIDAR, one.pair.child.type).pose, rig)
-        for one in passed
-    ]
-    root_frame = top.parent_frame or top.parent_id
+    root_result = _result_of_root(passed)
+    root_id = root_result.parent_id
+    root_frame = root_result.parent_frame or root_id
+    children = [_exported_sensor(result, passed, root_id, rig) for result in passed]
     _check_frames([root_frame, *(child.frame for child in children)])
     require(len({result.vehicle_id for result in passed}) == 1, "the results are for several vehicles")
-    source = None
+    base_file = None
     if base:
         with within(base):
-            source = Source.read(base)
-    return WRITERS[to].write(
-        Job(top.parent_id, root_frame, children, context, top.vehicle_id, rig, source, scan_origins or {})
-    )
+            base_file = SourceFile.read(base)
+    job = ExportJob(root_id, root_frame, children, context, root_result.vehicle_id, rig, base_file, scan_origins or {})
+    return exporter.write(job)
+
+
+def _result_of_root(results: Sequence[Result]) -> Result:
+    """Return the first result whose parent is not the child of another."""
+    children = {result.pair.child for result in results}
+    return next((result for result in results if result.pair.parent not in children), results[0])
+
+
+def _exported_sensor(result: Result, passed: Sequence[Result], root_id: str, rig: Rig | None) -> ExportedSensor:
+    key = result.pair.child
+    T_root_child = transform_between(passed, root_id, key.id, LIDAR, key.type).pose
+    intrinsics = result.intrinsics
+    if intrinsics is None and key.is_camera and rig and key in rig:
+        intrinsics = rig.cameras[key.id].intrinsics
+    return ExportedSensor(key, result.child_frame or key.id, T_root_child, intrinsics)
 
 
 def _check_frames(frames: list[str]) -> None:

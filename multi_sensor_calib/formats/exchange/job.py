@@ -1,4 +1,4 @@
-"""What an export is given."""
+"""Defines the input that every exporter receives."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,88 +6,97 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...model.errors import InputError, require
-from ...model.keys import CAMERA_LIDAR
+from ...model.keys import SensorKey, lidar_key
 from ...model.lens import Intrinsics
 from ...model.pose import rigid
-from ...model.result import Result
 from ...model.rig import Rig
-from .guesses import Context
-from .source import Source
+from .guesses import ExchangeContext
+from .source import SourceFile
 
-Files = dict[str, bytes]  # by name
+Files = dict[str, bytes]  # content by file name
 
 
 @dataclass(frozen=True, eq=False)
-class Child:
-    """A sensor whose calibration passed. `pose` is T_root_child, of the optical frame for a camera."""
+class ExportedSensor:
+    """A sensor with its calibrated pose, T_root_sensor. For a camera, that is the pose of the optical frame."""
 
-    id: str
+    key: SensorKey
     frame: str
-    is_camera: bool
     pose: np.ndarray
-    intrinsics: Intrinsics | None
+    intrinsics: Intrinsics | None = None
 
     @property
-    def image_pose(self) -> np.ndarray:
-        """The pose of the axes that the image has, for tools that know no rectifying rotation."""
-        turn = self.intrinsics.rectification if self.intrinsics else None
-        return self.pose if turn is None else self.pose @ rigid(turn.T)
+    def id(self) -> str:
+        return self.key.id
 
-    def lens(self) -> Intrinsics:
+    @property
+    def rectified_pose(self) -> np.ndarray:
+        """Return the pose of the rectified image's axes, for tools that have no rectifying rotation."""
+        if self.intrinsics is None or self.intrinsics.rectification is None:
+            return self.pose
+        return self.pose @ rigid(self.intrinsics.rectification.T)
+
+    def required_intrinsics(self) -> Intrinsics:
         if self.intrinsics is None:
             raise InputError(f"the result for {self.id!r} has no intrinsics: give them with --rig")
         return self.intrinsics
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """`scan_origins` hold, by LiDAR, the pose of its cloud's frame on its base link."""
+class ExportJob:
+    """The sensors to export, and the user's options."""
 
-    root: str
+    root_id: str
     root_frame: str
-    children: Sequence[Child]
-    context: Context
+    children: Sequence[ExportedSensor]  # those whose calibration passed
+    context: ExchangeContext
     vehicle_id: str = ""
     rig: Rig | None = None
-    base: Source | None = None
-    scan_origins: Mapping[str, np.ndarray] = field(default_factory=dict)
+    base: SourceFile | None = None
+    scan_origins: Mapping[str, np.ndarray] = field(default_factory=dict)  # by LiDAR, its cloud's pose in its base link
 
     @property
-    def has_root_mount(self) -> bool:
-        return bool(self.rig and self.root in self.rig.lidars and self.rig.lidars[self.root].mount is not None)
+    def root(self) -> ExportedSensor:
+        return ExportedSensor(lidar_key(self.root_id), self.root_frame, np.eye(4))
 
-    def root_mount(self, in_base: np.ndarray | None = None) -> np.ndarray:
-        """The root LiDAR in the vehicle frame. The file that is being corrected has the last word."""
-        mount, origin = in_base, "--base"
-        if mount is None and self.rig and self.root in self.rig.lidars:
-            mount, origin = self.rig.lidars[self.root].mount, "--rig"
-        if mount is None:
-            raise InputError(f"this format is in the vehicle frame: give --rig, with a `mount` for {self.root!r}")
-        self.context.note(f"the mount of {self.root!r} is assumed from {origin}, not calibrated: all poses rest on it")
+    @property
+    def root_mount_in_rig(self) -> np.ndarray | None:
+        if self.rig is None or self.root_id not in self.rig.lidars:
+            return None
+        return self.rig.lidars[self.root_id].mount
+
+    def root_mount(self, mount_in_base: np.ndarray | None = None) -> np.ndarray:
+        """Return T_vehicle_root: the mount in the `--base` file if there is one, and otherwise that in the rig."""
+        if mount_in_base is not None:
+            mount, option = mount_in_base, "--base"
+        elif self.root_mount_in_rig is not None:
+            mount, option = self.root_mount_in_rig, "--rig"
+        else:
+            raise InputError(f"this format is in the vehicle frame: give --rig, with a `mount` for {self.root_id!r}")
+        self.context.note(
+            f"the mount of {self.root_id!r} is assumed from {option}, not calibrated: all poses rest on it"
+        )
         return mount
 
-    def cameras(self, tool: str) -> list[Child]:
+    def cameras(self, tool: str) -> list[ExportedSensor]:
+        """Return the cameras, for a tool that describes nothing else, and note each sensor that is left out."""
+        cameras = []
         for child in self.children:
-            if not child.is_camera:
-                self.context.note(f"{child.id!r} is left out: {tool} has no place for a second LiDAR")
-        cameras = [child for child in self.children if child.is_camera]
+            if child.key.is_camera:
+                cameras.append(child)
+            else:
+                self.context.note(f"{child.id!r} is left out: {tool} has no place for a second {child.key.noun}")
         require(cameras, f"{tool} describes cameras, and no camera's result passed")
         return cameras
 
-    def pinhole(self, camera: Child, tool: str) -> Intrinsics:
-        lens = camera.lens()
-        if any(lens.distortion) or lens.model == "equidistant":
+    def pinhole_intrinsics(self, camera: ExportedSensor, tool: str) -> Intrinsics:
+        """Return the camera's intrinsics, for a tool without distortion, and note if the camera has some."""
+        intrinsics = camera.required_intrinsics()
+        if any(intrinsics.distortion) or intrinsics.model == "equidistant":
             self.context.note(f"{tool} has no distortion: undistort the images of {camera.id!r} to the same matrix")
-        return lens
+        return intrinsics
 
 
-def child_of(result: Result, pose: np.ndarray, rig: Rig | None) -> Child:
-    is_camera = result.type == CAMERA_LIDAR
-    described = rig.cameras.get(result.child_id) if rig and is_camera else None
-    intrinsics = result.intrinsics or (described.intrinsics if described else None)
-    return Child(result.child_id, result.child_frame or result.child_id, is_camera, pose, intrinsics)
-
-
-def decimal(value: float) -> str:
-    """Without an exponent, which YAML 1.1 would read as text."""
+def format_decimal(value: float) -> str:
+    """Return the number with nine decimals. It has no exponent, which YAML 1.1 would read as text, and no -0."""
     return f"{round(value, 9) + 0.0:.9f}"

@@ -1,4 +1,7 @@
-"""Kalibr's camchain. `T_cam_imu` takes IMU points into the camera; `T_cn_cnm1`, those of the camera before."""
+"""Reads Kalibr's camchain.
+
+`T_cam_imu` maps points of the IMU into the camera, and `T_cn_cnm1` maps those of the previous camera into it.
+"""
 
 import re
 from typing import Any
@@ -10,42 +13,57 @@ from ...model.lens import Intrinsics, lens_model
 from ...model.pose import checked_pose, inverse
 from ...model.rig import Camera
 from ..frame_tree import Link
-from ..values import mapping, needed, numbers, text
-from .guesses import Context
-from .source import Findings, Source
+from ..values import get, get_array, to_mapping
+from .guesses import ExchangeContext
+from .source import ImportedSensors, SourceFile
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return "cam0" in source.document
 
 
-def read(source: Source, context: Context) -> Findings:
-    cameras, links = {}, []
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
+    cameras = {}
+    links = []
     for name, value in source.document.items():
         if not re.fullmatch("cam[0-9]{1,3}", name):
             continue
         with within(name):
-            entry = mapping(value, "a camera")
-            lens = _lens(entry) if "intrinsics" in entry or "camera_model" in entry else None
-            cameras[name] = Camera(lens, topic=text(entry.get("rostopic") or "", "rostopic"))
-            for key, parent in (("T_cam_imu", "imu"), ("T_imu_cam", "imu"), ("T_cn_cnm1", f"cam{int(name[3:]) - 1}")):
-                if key in entry:
-                    pose = checked_pose(numbers(entry[key], (4, 4), key), key)
-                    links.append(Link(parent, name, pose if key == "T_imu_cam" else inverse(pose)))
-                    break
-    return Findings(cameras, links=links)
+            entry = to_mapping(value, "a camera")
+            intrinsics = _read_intrinsics(entry) if entry.keys() & {"intrinsics", "camera_model"} else None
+            cameras[name] = Camera(intrinsics, topic=get(entry, "rostopic", str, ""))
+            link = _read_link(name, entry)
+        if link:
+            links.append(link)
+    return ImportedSensors(cameras, links=links)
 
 
-def _lens(entry: dict[str, Any]) -> Intrinsics:
-    projection = text(entry.get("camera_model") or "pinhole", "camera_model")
+def _read_link(name: str, entry: dict[str, Any]) -> Link | None:
+    """Return the camera's link to the IMU, or else to the previous camera."""
+    if "T_cam_imu" in entry:
+        return Link("imu", name, inverse(_read_pose(entry, "T_cam_imu")))
+    if "T_imu_cam" in entry:
+        return Link("imu", name, _read_pose(entry, "T_imu_cam"))
+    if "T_cn_cnm1" in entry:
+        number = int(name.removeprefix("cam"))
+        return Link(f"cam{number - 1}", name, inverse(_read_pose(entry, "T_cn_cnm1")))
+    return None
+
+
+def _read_pose(entry: dict[str, Any], key: str) -> np.ndarray:
+    return checked_pose(get_array(entry, key, (4, 4)), key)
+
+
+def _read_intrinsics(entry: dict[str, Any]) -> Intrinsics:
+    projection = get(entry, "camera_model", str, "pinhole")
     require(
         projection == "pinhole", f"the camera_model {projection!r} is not supported: use pinhole-equi for a fisheye"
     )
-    fx, fy, cx, cy = numbers(needed(entry, "intrinsics"), (4,), "intrinsics")
-    width, height = numbers(needed(entry, "resolution"), (2,), "resolution")
-    model = text(needed(entry, "distortion_model"), "distortion_model")
-    distortion = (
-        np.zeros(0) if model == "none" else numbers(needed(entry, "distortion_coeffs"), (4,), "distortion_coeffs")
-    )
+    fx, fy, cx, cy = get_array(entry, "intrinsics", (4,))
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
-    return Intrinsics((width, height), matrix, tuple(distortion), lens_model(model.replace("none", ""), distortion))
+    width, height = get_array(entry, "resolution", (2,))
+    model = get(entry, "distortion_model", str)
+    if model == "none":
+        return Intrinsics((width, height), matrix)
+    distortion = get_array(entry, "distortion_coeffs", (4,))
+    return Intrinsics((width, height), matrix, tuple(distortion), lens_model(model, distortion))

@@ -1,143 +1,196 @@
-"""MetaCar's SensorInfo: alone, in a SimCarMsg, or in a saved tick. Metres and degrees, right-handed, z up."""
+"""Reads and writes MetaCar's SensorInfo: alone, in a SimCarMsg, or in a saved tick.
 
+Poses are in metres and degrees, in right-handed frames with z up.
+"""
+
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...model.errors import require, suggestion, within
+from ...model.errors import InputError, require, suggestion, within
 from ...model.lens import Intrinsics
 from ...model.pose import T_BODY_OPTICAL, checked_pose, inverse, rigid, rotation_from_rpy, rpy
 from ...model.rig import Camera
-from ..values import needed, number, numbers, text, whole
-from .guesses import Context
-from .job import Files, Job
-from .json_layout import json_like
-from .source import Findings, Source, by_squashed_key, squashed
+from ..values import convert, get, get_array, required
+from .guesses import ExchangeContext
+from .job import ExportJob, Files
+from .json_layout import dump_json_like
+from .source import ImportedSensors, SourceFile, normalise_key, normalise_keys
 
-EGO, V2X = "egoRGBCams", "v2xCams"
+EGO_CAMERAS = "egoRGBCams"
+V2X_CAMERAS = "v2xCams"
 MAX_CAMERAS = 1000
+_POSITION_AXES = ("x", "y", "z")
+_ANGLE_AXES = ("orix", "oriy", "oriz")
+# The keys as the simulator sends them. Its Python library spells them differently, and both are read.
 _CAMERA_KEYS = ("Id", "Position", "Angle", "Fov", "IntrinsicMatrix", "ImageW", "ImageH")
-_MESSAGE_KEYS = ("Sensor", "PoseGnss", "DataMainVehicle", "Trajectory", "ObstacleEntryList", "TrafficLightStateLists")
-_GNSS_KEYS = tuple(part + axis for part in ("pos", "vel", "ori") for axis in "XYZ")
-_LATER_NAMES = {"orientation": "Angle", "imagewidth": "ImageW", "imageheight": "ImageH"}  # of the library, from 0.3
+_MESSAGE_KEYS = (
+    "Sensor",
+    "PoseGnss",
+    "DataMainVehicle",
+    "Trajectory",
+    "ObstacleEntryList",
+    "TrafficLightStateLists",
+    "SceneStatus",
+)
+_GNSS_KEYS = ("posX", "posY", "posZ", "velX", "velY", "velZ", "oriX", "oriY", "oriZ")
+_LIBRARY_KEYS = {"orientation": "Angle", "imagewidth": "ImageW", "imageheight": "ImageH"}  # from its version 0.3
 
 
-class _Placed(NamedTuple):
-    entry: dict[str, Any]
-    frame: np.ndarray | None  # T_vehicle_frame of the frame that its pose is in, if that is known
+class _CameraEntry(NamedTuple):
+    fields: dict[str, Any]  # part of the document, so that a change to it changes the document
+    T_vehicle_parent: np.ndarray | None  # of the frame that the camera's pose is given in; None if unknown
 
 
-def recognises(source: Source) -> bool:
-    return bool(by_squashed_key(source.document).keys() & {"simcarmsg", "posegnss", squashed(EGO), squashed(V2X)})
+def recognises(source: SourceFile) -> bool:
+    keys = normalise_keys(source.document)
+    return any(normalise_key(key) in keys for key in ("SimCarMsg", "PoseGnss", EGO_CAMERAS, V2X_CAMERAS))
 
 
-def read(source: Source, context: Context) -> Findings:
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
     cameras = {}
-    for name, (entry, frame) in _cameras(source.document, context).items():
+    for name, (fields, T_vehicle_parent) in _camera_entries(source.document, context).items():
         with within(name):
-            pose = _pose(entry["Position"].values(), entry["Angle"].values(), context) @ T_BODY_OPTICAL
-            cameras[name] = Camera(_lens(entry, context), mount=None if frame is None else frame @ pose)
-        if frame is None:
+            T_parent_body = _pose(fields["Position"].values(), fields["Angle"].values(), context)
+            mount = None if T_vehicle_parent is None else T_vehicle_parent @ T_parent_body @ T_BODY_OPTICAL
+            cameras[name] = Camera(_read_intrinsics(fields, context), mount=mount)
+        if mount is None:
             context.note(f"{name!r} has no mount, since no PoseGnss ties the world to the vehicle")
-    return Findings(cameras)
+    return ImportedSensors(cameras)
 
 
-def write(job: Job) -> Files:
-    context, mount, children = job.context, job.root_mount(), job.cameras("MetaCar")
-    document = (
-        job.base.document if job.base else {EGO: [_new(c.id, job.pinhole(c, "MetaCar")) for c in children], V2X: []}
-    )
-    require(not job.base or recognises(job.base), "--base must be MetaCar's SensorInfo or SimCarMsg")
-    cameras = _cameras(document, context)
-    for child in children:
-        require(child.id in cameras, f"--base has no camera {child.id!r}; {suggestion(child.id, cameras)}")
-        entry, frame = cameras[child.id]
-        require(frame is not None, f"{child.id!r} is placed in the world, so --base needs a PoseGnss")
-        assert frame is not None
-        body = inverse(frame) @ mount @ child.image_pose @ inverse(T_BODY_OPTICAL)
-        earlier, angles = np.array([*entry["Angle"].values()]), _angle_map(context).T @ np.degrees(rpy(body))
-        entry["Position"] = _floats(body[:3, 3], "xyz")
-        entry["Angle"] = _floats(angles + 360 * np.round((earlier - angles) / 360), entry["Angle"])
+def write(job: ExportJob) -> Files:
+    T_vehicle_root = job.root_mount()
+    cameras = job.cameras("MetaCar")
+    if job.base:
+        require(recognises(job.base), "--base must be MetaCar's SensorInfo or SimCarMsg")
+        document = job.base.document
+    else:
+        ego_cameras = [_new_camera(camera.id, job.pinhole_intrinsics(camera, "MetaCar")) for camera in cameras]
+        document = {EGO_CAMERAS: ego_cameras, V2X_CAMERAS: []}
+    entries = _camera_entries(document, job.context)
+    for camera in cameras:
+        require(camera.id in entries, f"--base has no camera {camera.id!r}; {suggestion(camera.id, entries)}")
+        fields, T_vehicle_parent = entries[camera.id]
+        if T_vehicle_parent is None:
+            raise InputError(f"{camera.id!r} is placed in the world, so --base needs a PoseGnss")
+        T_parent_body = inverse(T_vehicle_parent) @ T_vehicle_root @ camera.rectified_pose @ inverse(T_BODY_OPTICAL)
+        _set_pose(fields, T_parent_body, job.context)
+    if job.base:
+        return {job.base.path.name: dump_json_like(job.base.text, document)}
+    return {"metacar.json": dump_json_like("{\n}", document)}
+
+
+def _camera_entries(document: dict[str, Any], context: ExchangeContext) -> dict[str, _CameraEntry]:
+    """Return the cameras by id. The document is changed in place to have the simulator's keys and types."""
+    _rename_keys(document, ("SimCarMsg",))
+    message = document.get("SimCarMsg", document)
+    _rename_keys(message, _MESSAGE_KEYS)
+    sensors = message.get("Sensor", message)
+    _rename_keys(sensors, (EGO_CAMERAS, V2X_CAMERAS))
+    if "PoseGnss" in message:
+        T_vehicle_world = inverse(_read_vehicle_pose(message["PoseGnss"], context))
+    elif sensors.get(EGO_CAMERAS):
+        T_vehicle_world = None
+    else:
+        T_vehicle_world = np.eye(4)  # a roadside unit has no vehicle, so its mounts are in the world
+    entries: dict[str, _CameraEntry] = {}
+    for group, frame_guess in ((EGO_CAMERAS, "metacar_ego"), (V2X_CAMERAS, "metacar_v2x")):
+        cameras = sensors.get(group) or []
+        require(isinstance(cameras, list) and len(cameras) <= MAX_CAMERAS, f"{group} must list at most {MAX_CAMERAS}")
+        ego_ids = set(entries)
+        for fields in cameras:
+            with within(group):
+                _normalise_camera(fields)
+            name = f"v2x_{fields['Id']}" if fields["Id"] in ego_ids else fields["Id"]
+            require(name not in entries, f"{group}: the camera {name!r} is given twice")
+            on_vehicle = context.guess(frame_guess) == "vehicle"
+            entries[name] = _CameraEntry(fields, np.eye(4) if on_vehicle else T_vehicle_world)
+    return entries
+
+
+def _rename_keys(mapping: Any, keys: tuple[str, ...]) -> None:
+    """Rename, in place and in order, each key that is another spelling of one of `keys`."""
+    require(isinstance(mapping, dict), f"an object with {keys[0]} is missing")
+    spellings = {normalise_key(key): key for key in keys}
+    spellings |= {library_key: key for library_key, key in _LIBRARY_KEYS.items() if key in keys}
+    renamed = {spellings.get(normalise_key(key), key): value for key, value in mapping.items()}
+    mapping.clear()
+    mapping.update(renamed)
+
+
+def _read_vehicle_pose(gnss: Any, context: ExchangeContext) -> np.ndarray:
+    """Return T_world_vehicle from a PoseGnss, whose keys and types are normalised in place."""
+    with within("PoseGnss"):
+        _rename_keys(gnss, _GNSS_KEYS)
+        gnss.update({key: convert(value, float, key) for key, value in gnss.items() if key in _GNSS_KEYS})
+        position = [required(gnss, f"pos{axis}") for axis in "XYZ"]
+        angles = [required(gnss, f"ori{axis}") for axis in "XYZ"]
+        return _pose(position, angles, context)
+
+
+def _normalise_camera(fields: Any) -> None:
+    """Give a camera's fields the simulator's keys and types, in place."""
+    _rename_keys(fields, _CAMERA_KEYS)
+    fields["Id"] = get(fields, "Id", str)
+    fields["Fov"] = get(fields, "Fov", float)
+    for key, axes in (("Position", _POSITION_AXES), ("Angle", _ANGLE_AXES)):
+        vector = normalise_keys(required(fields, key))
+        fields[key] = {axis: convert(required(vector, axis), float, f"{key}.{axis}") for axis in axes}
+    fields["IntrinsicMatrix"] = get_array(fields, "IntrinsicMatrix", (9,)).tolist()
+    fields["ImageW"] = get(fields, "ImageW", int)
+    fields["ImageH"] = get(fields, "ImageH", int)
+
+
+def _new_camera(camera_id: str, intrinsics: Intrinsics) -> dict[str, Any]:
+    width, height = intrinsics.resolution
     return {
-        job.base.path.name if job.base else "metacar.json": json_like(job.base.text if job.base else "{\n}", document)
+        "Id": camera_id,
+        "Position": dict.fromkeys(_POSITION_AXES, 0.0),
+        "Angle": dict.fromkeys(_ANGLE_AXES, 0.0),
+        "Fov": float(np.degrees(2 * np.arctan(width / 2 / intrinsics.matrix[0, 0]))),
+        "IntrinsicMatrix": intrinsics.matrix.ravel().tolist(),
+        "ImageW": width,
+        "ImageH": height,
     }
 
 
-def _cameras(document: dict[str, Any], context: Context) -> dict[str, _Placed]:
-    """The cameras by id. The document is put into the wire's spelling, with floats as floats, as it is read."""
-    message = _respelt(_respelt(document, ("SimCarMsg",)).get("SimCarMsg", document), (*_MESSAGE_KEYS, "SceneStatus"))
-    sensors, world = _respelt(message.get("Sensor", message), (EGO, V2X)), None
-    if "PoseGnss" in message:
-        with within("PoseGnss"):
-            gnss = _respelt(message["PoseGnss"], _GNSS_KEYS)
-            gnss.update({key: number(value, key) for key, value in gnss.items() if key in _GNSS_KEYS})
-            place, angles = ([needed(gnss, part + axis) for axis in "XYZ"] for part in ("pos", "ori"))
-            world = inverse(_pose(place, angles, context))
-    elif not sensors.get(EGO):
-        world = np.eye(4)  # a roadside unit has no vehicle: its mounts are in the world
-    cameras: dict[str, _Placed] = {}
-    for group, guess in ((EGO, "metacar_ego"), (V2X, "metacar_v2x")):
-        entries = sensors.get(group) or []
-        require(isinstance(entries, list) and len(entries) <= MAX_CAMERAS, f"{group} must list at most {MAX_CAMERAS}")
-        taken = set(cameras)
-        for entry in entries:
-            with within(group):
-                name = _tidied(entry)["Id"]
-            name = f"v2x_{name}" if name in taken else name
-            require(name not in cameras, f"{group}: the camera {name!r} is given twice")
-            cameras[name] = _Placed(entry, np.eye(4) if context.guess(guess) == "vehicle" else world)
-    return cameras
+def _read_intrinsics(fields: dict[str, Any], context: ExchangeContext) -> Intrinsics:
+    width, height = fields["ImageW"], fields["ImageH"]
+    matrix = np.reshape(fields["IntrinsicMatrix"], (3, 3))
+    if matrix[2, :2].any():  # it was flattened by columns
+        matrix = matrix.T
+    intrinsics = Intrinsics((width, height), matrix)
+    fx, fy = intrinsics.matrix[0, 0], intrinsics.matrix[1, 1]
+    same_fov_on_both_axes = width != height and np.isclose(fx / fy, width / height, rtol=0.005)
+    if same_fov_on_both_axes and context.guess("metacar_pixels") == "square":
+        intrinsics.matrix[1, 1] = fx
+    return intrinsics
 
 
-def _respelt(value: Any, wire_keys: tuple[str, ...]) -> dict[str, Any]:
-    require(isinstance(value, dict), f"an object with {wire_keys[0]} is missing")
-    spelling = {squashed(key): key for key in wire_keys}
-    spelling |= {later: key for later, key in _LATER_NAMES.items() if key in wire_keys}
-    items = list(value.items())
-    value.clear()
-    value.update((spelling.get(squashed(key), key), item) for key, item in items)
-    return value
+def _pose(position: Iterable[float], angles_deg: Iterable[float], context: ExchangeContext) -> np.ndarray:
+    rpy_deg = _rpy_from_angles(context) @ np.mod(list(angles_deg), 360)
+    return checked_pose(rigid(rotation_from_rpy(*np.radians(rpy_deg)), list(position)), "Position")
 
 
-def _tidied(entry: Any) -> dict[str, Any]:
-    _respelt(entry, _CAMERA_KEYS)
-    entry["Id"], entry["Fov"] = text(needed(entry, "Id"), "Id"), number(needed(entry, "Fov"), "Fov")
-    for key, axes in (("Position", ("x", "y", "z")), ("Angle", ("orix", "oriy", "oriz"))):
-        values = by_squashed_key(needed(entry, key))
-        entry[key] = {axis: number(needed(values, axis), f"{key}.{axis}") for axis in axes}
-    entry["IntrinsicMatrix"] = numbers(needed(entry, "IntrinsicMatrix"), (9,), "IntrinsicMatrix").tolist()
-    entry.update({key: whole(needed(entry, key), key) for key in ("ImageW", "ImageH")})
-    return entry
+def _set_pose(fields: dict[str, Any], pose: np.ndarray, context: ExchangeContext) -> None:
+    """Write the pose into a camera's fields. Each angle stays within 180° of its previous value."""
+    previous = np.array(list(fields["Angle"].values()))
+    angles = _rpy_from_angles(context).T @ np.degrees(rpy(pose))
+    angles += 360 * np.round((previous - angles) / 360)
+    fields["Position"] = _by_axis(_POSITION_AXES, pose[:3, 3])
+    fields["Angle"] = _by_axis(_ANGLE_AXES, angles)
 
 
-def _new(name: str, lens: Intrinsics) -> dict[str, Any]:
-    width, height = lens.resolution
-    fov = float(np.degrees(2 * np.arctan(width / 2 / lens.matrix[0, 0])))
-    pose = [_floats(np.zeros(3), axes) for axes in ("xyz", ("orix", "oriy", "oriz"))]
-    return dict(zip(_CAMERA_KEYS, (name, *pose, fov, lens.matrix.ravel().tolist(), width, height), strict=True))
+def _rpy_from_angles(context: ExchangeContext) -> np.ndarray:
+    """Return the signed 3×3 permutation that maps orix, oriy and oriz to roll, pitch and yaw."""
+    rule = context.guess("metacar_angles")  # such as -x-y-z
+    matrix = np.zeros((3, 3))
+    for row, (sign, axis) in enumerate(zip(rule[::2], rule[1::2], strict=True)):
+        matrix[row, "xyz".index(axis)] = 1 if sign == "+" else -1
+    return matrix
 
 
-def _lens(entry: dict[str, Any], context: Context) -> Intrinsics:
-    matrix, width, height = np.reshape(entry["IntrinsicMatrix"], (3, 3)), entry["ImageW"], entry["ImageH"]
-    lens = Intrinsics((width, height), matrix.T if matrix[2, :2].any() else matrix)  # flattened by columns, or by rows
-    stretched = width != height and np.isclose(lens.matrix[0, 0] / lens.matrix[1, 1], width / height, rtol=0.005)
-    if stretched and context.guess("metacar_pixels") == "square":
-        lens.matrix[1, 1] = lens.matrix[0, 0]
-    return lens
-
-
-def _pose(position: Any, angles: Any, context: Context) -> np.ndarray:
-    turn = rotation_from_rpy(*np.radians(_angle_map(context) @ np.mod([*angles], 360)))
-    return checked_pose(rigid(turn, [*position]), "Position")
-
-
-def _angle_map(context: Context) -> np.ndarray:
-    """From orix, oriy and oriz to roll, pitch and yaw."""
-    rule = context.guess("metacar_angles")
-    return np.array(
-        [np.eye(3)["xyz".index(axis)] * int(sign + "1") for sign, axis in zip(rule[::2], rule[1::2], strict=True)]
-    )
-
-
-def _floats(values: np.ndarray, keys: Any) -> dict[str, float]:
-    return dict(zip(keys, (values + 0.0).tolist(), strict=True))
+def _by_axis(axes: tuple[str, ...], values: np.ndarray) -> dict[str, float]:
+    return dict(zip(axes, (values + 0.0).tolist(), strict=True))  # adding zero turns -0.0 into 0.0

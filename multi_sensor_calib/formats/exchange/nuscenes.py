@@ -1,4 +1,4 @@
-"""nuScenes' calibrated_sensor.json, which SimOne's converter also writes. Quaternions are w, x, y, z."""
+"""Reads nuScenes' calibrated_sensor.json, which SimOne's converter also writes. Its quaternions are w, x, y, z."""
 
 from typing import Any
 
@@ -8,45 +8,48 @@ from ...model.errors import within
 from ...model.lens import Intrinsics
 from ...model.rig import Camera, Lidar
 from ..frame_tree import pose_from_quaternion
-from ..values import mapping, needed, numbers, text
-from .guesses import Context
-from .source import Findings, Source
+from ..values import get, get_array, to_mapping
+from .guesses import ExchangeContext
+from .source import ImportedSensors, SourceFile
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return any("sensor_token" in row for row in _rows(source))
 
 
-def read(source: Source, context: Context) -> Findings:
-    """The table has a row for each sensor and drive; a sensor's first is taken."""
-    cameras, lidars, described = {}, {}, _sensor_table(source, context)
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
+    """Return the sensors in order of name. The table has a row for each sensor and drive; a sensor's first is used."""
+    cameras = {}
+    lidars = {}
+    sensor_table = _read_sensor_table(source, context)
     for row in reversed(_rows(source)):
-        token = text(needed(row, "sensor_token"), "sensor_token")
-        sensor = described.get(token, {})
-        name = text(sensor.get("channel") or token[:8], "channel")
+        token = get(row, "sensor_token", str)
+        sensor = sensor_table.get(token, {})
+        name = get(sensor, "channel", str, token[:8])
         with within(name):
-            xyz, wxyz = (
-                numbers(row.get("translation"), (3,), "translation"),
-                numbers(row.get("rotation"), (4,), "rotation"),
-            )
+            xyz = get_array(row, "translation", (3,))
+            wxyz = get_array(row, "rotation", (4,))
             mount = pose_from_quaternion(xyz, np.roll(wxyz, -1), "rotation")
             if row.get("camera_intrinsic"):
                 width, height = map(int, context.guess("nuscenes_resolution").split("x"))
-                matrix = numbers(row["camera_intrinsic"], (3, 3), "camera_intrinsic")
+                matrix = get_array(row, "camera_intrinsic", (3, 3))
                 cameras[name] = Camera(Intrinsics((width, height), matrix), mount=mount)
             elif sensor.get("modality", "lidar") == "lidar":
                 lidars[name] = Lidar(mount=mount)
-    return Findings(dict(sorted(cameras.items())), dict(sorted(lidars.items())))
+    return ImportedSensors(dict(sorted(cameras.items())), dict(sorted(lidars.items())))
 
 
-def _rows(source: Source) -> list[dict[str, Any]]:
-    return [mapping(row, "a row") for row in source.parsed] if source.text.lstrip().startswith("[") else []
+def _rows(source: SourceFile) -> list[dict[str, Any]]:
+    if source.first_character != b"[":
+        return []
+    return [to_mapping(row, "a row") for row in source.parsed]
 
 
-def _sensor_table(source: Source, context: Context) -> dict[str, dict[str, Any]]:
+def _read_sensor_table(source: SourceFile, context: ExchangeContext) -> dict[str, dict[str, Any]]:
+    """Return, by token, the rows of the sensor.json beside the file."""
     path = source.path.with_name("sensor.json")
     if not path.is_file():
         context.note("without sensor.json beside it, sensors are named by their tokens, and radars pass for LiDARs")
         return {}
     with within(path.name):
-        return {str(row.get("token")): row for row in _rows(Source.read(path))}
+        return {str(row.get("token")): row for row in _rows(SourceFile.read(path))}

@@ -1,4 +1,4 @@
-"""OpenCalib's JSON. `sensor_calib` takes points of `sensor_name` into `target_sensor_name`."""
+"""Reads OpenCalib's JSON, in which `sensor_calib` maps points of `sensor_name` into `target_sensor_name`."""
 
 from typing import Any
 
@@ -6,41 +6,55 @@ from ...model.lens import Intrinsics, lens_model
 from ...model.pose import checked_pose, inverse
 from ...model.rig import Camera, Lidar
 from ..frame_tree import Link
-from ..values import needed, numbers, text, whole
-from .guesses import Context
-from .source import Findings, Source, is_lidar_name, matrix_data
+from ..values import get, required, to_array
+from .guesses import ExchangeContext
+from .source import ImportedSensors, SourceFile, is_lidar_name, matrix_data
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return bool(_entries(source))
 
 
-def read(source: Source, context: Context) -> Findings:
-    cameras, lidars, links = {}, {}, []
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
+    cameras = {}
+    lidars = {}
+    links = []
     for entry in _entries(source):
-        name, values = text(needed(entry, "sensor_name"), "sensor_name"), entry["param"]
-        if "sensor_calib" not in values:
-            cameras[name] = Camera(_lens(values))
+        sensor_name = get(entry, "sensor_name", str)
+        if "sensor_calib" not in entry["param"]:
+            cameras[sensor_name] = Camera(_read_intrinsics(entry["param"]))
             continue
-        target = text(needed(entry, "target_sensor_name"), "target_sensor_name")
-        pose = checked_pose(numbers(matrix_data(values["sensor_calib"]), (4, 4), "sensor_calib"), "sensor_calib")
-        links.append(Link(name, target, inverse(pose)) if "cam" in target.lower() else Link(target, name, pose))
-        for sensor in links[-1][:2]:
-            if is_lidar_name(sensor):
-                lidars[sensor] = Lidar()
-            elif "cam" in sensor.lower():
-                cameras.setdefault(sensor, Camera())
-    return Findings(cameras, lidars, links)
+        link = _read_link(sensor_name, entry)
+        links.append(link)
+        for name in (link.parent, link.child):
+            if is_lidar_name(name):
+                lidars[name] = Lidar()
+            elif _is_camera_name(name):
+                cameras.setdefault(name, Camera())
+    return ImportedSensors(cameras, lidars, links)
 
 
-def _entries(source: Source) -> list[dict[str, Any]]:
-    return [
-        entry for entry in source.document.values() if isinstance(entry, dict) and isinstance(entry.get("param"), dict)
-    ]
+def _entries(source: SourceFile) -> list[dict[str, Any]]:
+    mappings = [value for value in source.document.values() if isinstance(value, dict)]
+    return [entry for entry in mappings if isinstance(entry.get("param"), dict)]
 
 
-def _lens(values: dict[str, Any]) -> Intrinsics:
-    width, height = (whole(needed(values, key), key) for key in ("img_dist_w", "img_dist_h"))
-    matrix = numbers(matrix_data(needed(values, "cam_K")), (3, 3), "cam_K")
-    distortion = numbers(matrix_data(needed(values, "cam_dist")), (-1,), "cam_dist")
-    return Intrinsics((width, height), matrix, tuple(distortion), lens_model("", distortion))
+def _is_camera_name(name: str) -> bool:
+    return "cam" in name.lower()
+
+
+def _read_link(sensor_name: str, entry: dict[str, Any]) -> Link:
+    """Return the entry's transform. The target is the parent, unless it is a camera."""
+    target = get(entry, "target_sensor_name", str)
+    matrix = to_array(matrix_data(entry["param"]["sensor_calib"]), (4, 4), "sensor_calib")
+    T_target_sensor = checked_pose(matrix, "sensor_calib")
+    if _is_camera_name(target):
+        return Link(sensor_name, target, inverse(T_target_sensor))
+    return Link(target, sensor_name, T_target_sensor)
+
+
+def _read_intrinsics(parameters: dict[str, Any]) -> Intrinsics:
+    resolution = get(parameters, "img_dist_w", int), get(parameters, "img_dist_h", int)
+    matrix = to_array(matrix_data(required(parameters, "cam_K")), (3, 3), "cam_K")
+    distortion = to_array(matrix_data(required(parameters, "cam_dist")), (-1,), "cam_dist")
+    return Intrinsics(resolution, matrix, tuple(distortion), lens_model("plumb_bob", distortion))

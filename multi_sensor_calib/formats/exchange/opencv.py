@@ -1,51 +1,70 @@
-"""OpenCV's FileStorage, as YAML, XML or JSON. It fixes no key names, so the common ones are tried."""
+"""Reads OpenCV's FileStorage as YAML, XML or JSON. The format fixes no key names, so the common ones are tried."""
 
 from typing import Any
+
+import numpy as np
 
 from ...model.errors import InputError
 from ...model.lens import Intrinsics, lens_model
 from ...model.pose import checked_pose, inverse
 from ...model.rig import Camera, Lidar
 from ..frame_tree import Link
-from ..values import flag, numbers, text, whole
-from .guesses import Context
-from .source import Findings, Source, by_squashed_key, matrix_data, squashed
+from ..values import convert, to_array
+from .guesses import ExchangeContext
+from .source import ImportedSensors, SourceFile, matrix_data, normalise_key, normalise_keys
 
-_MATRIX = ("camera_matrix", "CameraMat", "K", "intrinsic_matrix", "intrinsic", "intrinsics", "mtx")
-_DISTORTION = ("distortion_coefficients", "DistCoeffs", "DistCoeff", "D", "distortion", "dist")
-_SIZE = ("ImageSize", "resolution")
-_WIDTH, _HEIGHT = ("image_width", "Camera.width", "width"), ("image_height", "Camera.height", "height")
-LIDAR = "lidar"
-
-
-def recognises(source: Source) -> bool:
-    return any(squashed(key) in by_squashed_key(source.document) for key in _MATRIX)
+LIDAR_ID = "lidar"
+_MATRIX_KEYS = ("camera_matrix", "CameraMat", "K", "intrinsic_matrix", "intrinsic", "intrinsics", "mtx")
+_DISTORTION_KEYS = ("distortion_coefficients", "DistCoeffs", "DistCoeff", "D", "distortion", "dist")
+_SIZE_KEYS = ("ImageSize", "resolution")
+_WIDTH_KEYS = ("image_width", "Camera.width", "width")
+_HEIGHT_KEYS = ("image_height", "Camera.height", "height")
 
 
-def read(source: Source, context: Context) -> Findings:
-    values, name = by_squashed_key(source.document), source.path.stem
-    distortion = numbers(_first(values, _DISTORTION), (-1,), "the distortion")
-    if any(squashed(key) in values for key in _SIZE):
-        width, height = numbers(_first(values, _SIZE), (2,), "the image size")
-    else:
-        width, height = whole(_first(values, _WIDTH), "the width"), whole(_first(values, _HEIGHT), "the height")
-    model = text(values.get("distortionmodel") or values.get("distmodel") or "", "the distortion model")
-    if "fisheyemodel" in values:
-        model = "equidistant" if flag(values["fisheyemodel"], "fisheye_model") else "plumb_bob"
-    elif not model and len(distortion) == 4:
-        model = context.guess("four_coefficients")
-    matrix = numbers(_first(values, _MATRIX), (3, 3), "the camera matrix")
-    lens = Intrinsics((width, height), matrix, tuple(distortion), lens_model(model, distortion))
-    cameras = {name: Camera(lens, topic=text(values.get("imagetopic") or "", "image_topic"))}
+def recognises(source: SourceFile) -> bool:
+    return _has_any(normalise_keys(source.document), _MATRIX_KEYS)
+
+
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
+    values = normalise_keys(source.document)
+    name = source.path.stem
+    topic = convert(values.get("imagetopic") or "", str, "image_topic")
+    cameras = {name: Camera(_read_intrinsics(values, context), topic=topic)}
     if "extrinsicmat" not in values:
-        return Findings(cameras)
-    # The HKU-MARS tools' starting guess, which takes LiDAR points into the camera.
-    pose = checked_pose(numbers(matrix_data(values["extrinsicmat"]), (4, 4), "ExtrinsicMat"), "ExtrinsicMat")
-    return Findings(cameras, {LIDAR: Lidar()}, [Link(LIDAR, name, inverse(pose))])
+        return ImportedSensors(cameras)
+    # ExtrinsicMat is the initial guess of the HKU-MARS tools.
+    matrix = to_array(matrix_data(values["extrinsicmat"]), (4, 4), "ExtrinsicMat")
+    T_camera_lidar = checked_pose(matrix, "ExtrinsicMat")
+    return ImportedSensors(cameras, {LIDAR_ID: Lidar()}, [Link(LIDAR_ID, name, inverse(T_camera_lidar))])
 
 
-def _first(values: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        if squashed(key) in values:
-            return matrix_data(values[squashed(key)])
+def _read_intrinsics(values: dict[str, Any], context: ExchangeContext) -> Intrinsics:
+    distortion = to_array(_first_of(values, _DISTORTION_KEYS), (-1,), "the distortion")
+    if _has_any(values, _SIZE_KEYS):
+        width, height = to_array(_first_of(values, _SIZE_KEYS), (2,), "the image size")
+    else:
+        width = convert(_first_of(values, _WIDTH_KEYS), int, "the width")
+        height = convert(_first_of(values, _HEIGHT_KEYS), int, "the height")
+    model = _read_model(values, distortion, context)
+    matrix = to_array(_first_of(values, _MATRIX_KEYS), (3, 3), "the camera matrix")
+    return Intrinsics((width, height), matrix, tuple(distortion), lens_model(model, distortion))
+
+
+def _read_model(values: dict[str, Any], distortion: np.ndarray, context: ExchangeContext) -> str:
+    if "fisheyemodel" in values:
+        return "equidistant" if convert(values["fisheyemodel"], bool, "fisheye_model") else "plumb_bob"
+    model = values.get("distortionmodel") or values.get("distmodel")
+    if model:
+        return convert(model, str, "the distortion model")
+    return context.guess("four_coefficients") if len(distortion) == 4 else "plumb_bob"
+
+
+def _has_any(values: dict[str, Any], keys: tuple[str, ...]) -> bool:
+    return any(normalise_key(key) in values for key in keys)
+
+
+def _first_of(values: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    for key in map(normalise_key, keys):
+        if key in values:
+            return matrix_data(values[key])
     raise InputError(f"it needs one of the keys {', '.join(keys)}")

@@ -1,45 +1,58 @@
-"""ROS's camera calibration YAML, and a CameraInfo message as YAML, which is also Apollo's intrinsics file."""
+"""Reads the ROS calibrator's YAML, and a CameraInfo message as YAML, which is also Apollo's intrinsics file."""
 
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from ...model.rig import Camera
 from ..camera_info import decode_camera_info
-from ..values import mapping, needed, numbers, text, whole
-from .guesses import Context
-from .source import Findings, Source, matrix_data
-
-_MATRICES = {"k": ("camera_matrix", 9), "d": ("distortion_coefficients", -1)}
-_RECTIFIED_MATRICES = {"r": ("rectification_matrix", 9), "p": ("projection_matrix", 12)}
+from ..values import convert, get, required, to_array, to_mapping
+from .guesses import ExchangeContext
+from .source import ImportedSensors, SourceFile, matrix_data
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     keys = source.document.keys()
     return {"camera_matrix", "projection_matrix"} <= keys or {"header", "distortion_model"} <= keys
 
 
-def read(source: Source, context: Context) -> Findings:
-    document, rectified = source.document, context.guess("images") == "rectified"
-    roi = mapping(document.get("roi"), "roi")
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
+    rectified = context.guess("images") == "rectified"
+    intrinsics = decode_camera_info(_camera_info(source.document, rectified), rectified)
+    return ImportedSensors({_camera_id(source): Camera(intrinsics)})
+
+
+def _camera_info(document: dict[str, Any], rectified: bool) -> SimpleNamespace:
+    """Return the document with the attributes of a CameraInfo message. R and P are read only for rectified images."""
+    roi = to_mapping(document.get("roi"), "roi")
     message = SimpleNamespace(
-        width=whole(needed(document, "image_width", "width"), "the width"),
-        height=whole(needed(document, "image_height", "height"), "the height"),
-        distortion_model=text(document.get("distortion_model") or "", "distortion_model"),
-        roi=SimpleNamespace(
-            **{key: whole(roi.get(key, 0), key) for key in ("x_offset", "y_offset", "width", "height")}
-        ),
+        width=convert(required(document, "image_width", "width"), int, "the width"),
+        height=convert(required(document, "image_height", "height"), int, "the height"),
+        distortion_model=get(document, "distortion_model", str, ""),
+        roi=SimpleNamespace(**{key: get(roi, key, int, 0) for key in ("x_offset", "y_offset", "width", "height")}),
+        binning_x=get(document, "binning_x", int, 0),
+        binning_y=get(document, "binning_y", int, 0),
+        k=_read_matrix(document, "camera_matrix", "k", 9),
+        d=_read_matrix(document, "distortion_coefficients", "d", -1),
         p=np.zeros(12),
-        **{key: whole(document.get(key, 0), key) for key in ("binning_x", "binning_y")},
     )
-    for letter, (key, size) in (_MATRICES | (_RECTIFIED_MATRICES if rectified else {})).items():
-        setattr(message, letter, numbers(matrix_data(needed(document, key, letter, letter.upper())), (size,), key))
-    return Findings({_name(source): Camera(decode_camera_info(message, rectified))})
+    if rectified:
+        message.r = _read_matrix(document, "rectification_matrix", "r", 9)
+        message.p = _read_matrix(document, "projection_matrix", "p", 12)
+    return message
 
 
-def _name(source: Source) -> str:
-    """Apollo finds a camera's file by its name, whatever frame the file gives."""
-    if source.path.stem.endswith("_intrinsics"):
-        return source.path.stem.removesuffix("_intrinsics")
-    named = source.document.get("camera_name") or mapping(source.document.get("header"), "header").get("frame_id")
-    return text(named or source.path.stem, "camera_name").strip("/").replace("/", "_")
+def _read_matrix(document: dict[str, Any], key: str, letter: str, size: int) -> np.ndarray:
+    """Return the flat matrix under the calibrator's key, or under the message's letter in either case."""
+    return to_array(matrix_data(required(document, key, letter, letter.upper())), (size,), key)
+
+
+def _camera_id(source: SourceFile) -> str:
+    stem = source.path.stem
+    if stem.endswith("_intrinsics"):  # Apollo finds a camera's file by its name, whatever frame the file gives
+        return stem.removesuffix("_intrinsics")
+    name = get(source.document, "camera_name", str, "")
+    if not name:
+        name = get(to_mapping(source.document.get("header"), "header"), "frame_id", str, stem)
+    return name.strip("/").replace("/", "_")

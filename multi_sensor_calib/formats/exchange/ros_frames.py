@@ -1,10 +1,10 @@
-"""Results as ROS frames: a launch file of static transforms, or URDF joints."""
+"""Writes results as ROS frames: a launch file of static transforms, or URDF joints."""
 
 from xml.etree import ElementTree
 
 from ...model.errors import require
 from ...model.pose import quaternion_xyzw, rpy
-from .job import Files, Job, decimal
+from .job import ExportJob, Files, format_decimal
 
 _LAUNCH = '''\
 """Calibrated static transforms. Cameras' frames are optical: x right, y down, z forward."""
@@ -24,18 +24,20 @@ def generate_launch_description():
 '''
 
 
-def write_launch(job: Job) -> Files:
-    """In Python, since launch expands nothing in its strings, as it would $(…) in XML."""
+def write_launch(job: ExportJob) -> Files:
+    """Return a Python launch file. An XML one would expand $(…) in a frame's name."""
     rows = []
     for child in job.children:
-        values = map(decimal, (*child.pose[:3, 3], *quaternion_xyzw(child.pose)))
-        options = {"frame-id": job.root_frame, "child-frame-id": child.frame}
-        options |= dict(zip(("x", "y", "z", "qx", "qy", "qz", "qw"), values, strict=True))
-        rows += ["    [", *(f"        {'--' + option!r}, {value!r}," for option, value in options.items()), "    ],"]
+        values = map(format_decimal, (*child.pose[:3, 3], *quaternion_xyzw(child.pose)))
+        options = {"--frame-id": job.root_frame, "--child-frame-id": child.frame}
+        options.update(zip(("--x", "--y", "--z", "--qx", "--qy", "--qz", "--qw"), values, strict=True))
+        rows.append("    [")
+        rows.extend(f"        {option!r}, {value!r}," for option, value in options.items())
+        rows.append("    ],")
     return {"calibration.launch.py": _LAUNCH.format(rows="\n".join(rows)).encode()}
 
 
-def write_urdf(job: Job) -> Files:
+def write_urdf(job: ExportJob) -> Files:
     frames = [job.root_frame, *(child.frame for child in job.children)]
     for frame in frames:
         require("${" not in frame and "$(" not in frame, f"xacro would run the frame name {frame!r} as code: rename it")
@@ -46,7 +48,8 @@ def write_urdf(job: Job) -> Files:
         joint = ElementTree.SubElement(robot, "joint", name=f"{child.frame}_joint", type="fixed")
         ElementTree.SubElement(joint, "parent", link=job.root_frame)
         ElementTree.SubElement(joint, "child", link=child.frame)
-        xyz, angles = (" ".join(map(decimal, values)) for values in (child.pose[:3, 3], rpy(child.pose)))
+        xyz = " ".join(map(format_decimal, child.pose[:3, 3]))
+        angles = " ".join(map(format_decimal, rpy(child.pose)))
         ElementTree.SubElement(joint, "origin", xyz=xyz, rpy=angles)
     ElementTree.indent(robot)
     return {"calibration.urdf": ElementTree.tostring(robot, "utf-8", xml_declaration=True) + b"\n"}

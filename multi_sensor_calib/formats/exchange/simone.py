@@ -1,38 +1,39 @@
-"""What SimOne's two kinds of file share: a sensor is a body that looks along +x, at x, y, z, roll, pitch, yaw."""
+"""Converts poses for both of SimOne's kinds of file.
 
-from collections.abc import Sequence
+SimOne gives a sensor's pose as x, y, z, roll, pitch and yaw, in the vehicle frame, of a body that looks along +x.
+"""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ...model.errors import finite_array, require, suggestion
+from ...model.keys import CAMERA, LIDAR, SensorKey
 from ...model.pose import T_BODY_OPTICAL, checked_pose, inverse, rigid, rotation_from_rpy, rpy
-from .job import Child
+from .job import ExportedSensor
 
 AXES = ("x", "y", "z", "roll", "pitch", "yaw")
-CAMERA, LIDAR = "camera", "LiDAR"
 MAX_SENSORS = 1000
+_T_BODY_SENSOR = {CAMERA: T_BODY_OPTICAL, LIDAR: np.eye(4)}
+XyzRpy = Sequence[float] | np.ndarray  # six values, in metres and radians
 
 
-def mount_of(values: Sequence[float] | np.ndarray, kind: str) -> np.ndarray:
-    six = finite_array(values, (6,), "the pose")
-    require(np.abs(six[3:]).max() < 1e6, "an angle is over a million")
-    body = checked_pose(rigid(rotation_from_rpy(*six[3:]), six[:3]), "the pose")
-    return body @ T_BODY_OPTICAL if kind == CAMERA else body
+def mount_from_xyz_rpy(xyz_rpy: XyzRpy, sensor: SensorKey) -> np.ndarray:
+    """Return T_vehicle_sensor, which for a camera is the pose of its optical frame."""
+    values = finite_array(xyz_rpy, (6,), "the pose")
+    require(np.abs(values[3:]).max() < 1e6, "an angle is over a million")
+    T_vehicle_body = checked_pose(rigid(rotation_from_rpy(*values[3:]), values[:3]), "the pose")
+    return T_vehicle_body @ _T_BODY_SENSOR[sensor.type]
 
 
-def values_of(root_mount: np.ndarray, child: Child, earlier: Sequence[float] | np.ndarray = (0,) * 6) -> np.ndarray:
-    """The six values. Each angle stays within half a turn of its earlier one, so that a change reads as small."""
-    body = root_mount @ child.image_pose @ (inverse(T_BODY_OPTICAL) if child.is_camera else np.eye(4))
-    angles = np.array(rpy(body))
-    return np.r_[body[:3, 3], angles + 2 * np.pi * np.round((np.asarray(earlier[3:]) - angles) / (2 * np.pi))]
+def calibrated_xyz_rpy(T_vehicle_root: np.ndarray, sensor: ExportedSensor, previous: XyzRpy = (0,) * 6) -> np.ndarray:
+    """Return the sensor's six values. Each angle stays within π of its previous value, so small changes look small."""
+    T_vehicle_body = T_vehicle_root @ sensor.rectified_pose @ inverse(_T_BODY_SENSOR[sensor.key.type])
+    angles = np.array(rpy(T_vehicle_body))
+    angles += 2 * np.pi * np.round((np.asarray(previous[3:]) - angles) / (2 * np.pi))
+    return np.concatenate([T_vehicle_body[:3, 3], angles])
 
 
-def kind_of(child: Child) -> str:
-    return CAMERA if child.is_camera else LIDAR
-
-
-def place_of(child: Child, places: dict[tuple[str, str], int]) -> int:
-    kind = kind_of(child)
-    known = [name for other, name in places if other == kind]
-    require((kind, child.id) in places, f"--base has no {kind} {child.id!r}; {suggestion(child.id, known)}")
-    return places[kind, child.id]
+def require_in_base(sensor: SensorKey, in_base: Mapping[SensorKey, object]) -> None:
+    same_kind = [key.id for key in in_base if key.type == sensor.type]
+    require(sensor in in_base, f"--base has no {sensor}; {suggestion(sensor.id, same_kind)}")

@@ -1,25 +1,29 @@
-"""SimOne_Data_SensorConfiguration: records one after another, or their container with a count in front."""
+"""Reads and writes SimOne_Data_SensorConfiguration: bare records, or their container with a count in front."""
 
 import struct
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...model.errors import InputError, require, suggestion, within
+from ...model.keys import CAMERA, LIDAR, SensorKey
 from ...model.rig import Camera, Lidar
-from .guesses import Context
-from .job import Child, Files, Job
-from .simone import CAMERA, LIDAR, MAX_SENSORS, kind_of, mount_of, place_of, values_of
-from .source import Findings, Source
+from .guesses import ExchangeContext
+from .job import ExportJob, Files
+from .simone import MAX_SENSORS, calibrated_xyz_rpy, mount_from_xyz_rpy, require_in_base
+from .source import ImportedSensors, SourceFile
 
 RECORD = struct.Struct("<i64s64s64s6fi")
-CONTAINER_ENTRIES = 100
+CONTAINER_CAPACITY = 100
 OLD_RECORD_SIZES = (104, 164)
-_POSE, _POSE_OFFSET = struct.Struct("<6f"), struct.calcsize("<i64s64s64s")
+_POSE = struct.Struct("<6f")
+_POSE_OFFSET = struct.calcsize("<i64s64s64s")
 _COUNT_BYTES = 4
+_KIND_BY_ENUM = {"1": CAMERA, "2": LIDAR}  # as the SDK numbers them
+_TYPE_NAME_GUESSES = {CAMERA: "simone_camera", LIDAR: "simone_lidar"}
 
 
-class Record(NamedTuple):
+class SensorConfiguration(NamedTuple):
     """The struct's eleven fields."""
 
     id: int
@@ -35,83 +39,96 @@ class Record(NamedTuple):
     hz: int
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return source.is_binary
 
 
-def records(content: bytes) -> dict[int, Record]:
-    """The records by their offsets."""
+def parse_records(content: bytes) -> dict[int, SensorConfiguration]:
+    """Return the records by their byte offsets."""
     count, start = divmod(len(content), RECORD.size)
     if start not in (0, _COUNT_BYTES) or not count:
         for size in OLD_RECORD_SIZES:
             require(len(content) % size not in (0, _COUNT_BYTES), f"it has an older SimOne SDK's {size}-byte entries")
         raise InputError(f"{len(content):,} bytes are neither text nor SimOne's {RECORD.size}-byte sensor records")
     require(count <= MAX_SENSORS, f"it is over the limit of {MAX_SENSORS} records")
-    if start:
+    if start == _COUNT_BYTES:
         used = int.from_bytes(content[:start], "little", signed=True)
         require(0 <= used <= count, f"dataSize is {used}, but the container has room for {count}")
         count = used
-    found = {}
-    for offset in range(start, start + count * RECORD.size, RECORD.size):
-        try:
-            values: list[Any] = [
-                v.partition(b"\0")[0].decode() if isinstance(v, bytes) else v
-                for v in RECORD.unpack_from(content, offset)
-            ]
-        except UnicodeDecodeError:
-            raise InputError(f"the record at byte {offset} has a name that is not UTF-8") from None
-        found[offset] = Record(*values)
-    return found
+    offsets = range(start, start + count * RECORD.size, RECORD.size)
+    return {offset: _parse_record(content, offset) for offset in offsets}
 
 
-def read(source: Source, context: Context) -> Findings:
-    found = records(source.content)
-    vehicle = _vehicle(found, context.vehicle)
-    cameras, lidars = {}, {}
-    for (kind, name), offset in _places(found, vehicle, context).items():
-        with within(name):
-            mount = mount_of(_pose(found[offset], context), kind)
-        if kind == CAMERA:
-            cameras[name] = Camera(mount=mount)
-        else:
-            lidars[name] = Lidar(mount=mount)
-    return Findings(cameras, lidars, vehicle_id=vehicle)
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
+    records = parse_records(source.content)
+    vehicle_id = _select_vehicle(records, context.vehicle)
+    cameras = {}
+    lidars = {}
+    for key, offset in _sensor_offsets(records, vehicle_id, context).items():
+        with within(key.id):
+            mount = mount_from_xyz_rpy(_xyz_rpy(records[offset], context), key)
+        if key.is_camera:
+            cameras[key.id] = Camera(mount=mount)
+        elif key.is_lidar:
+            lidars[key.id] = Lidar(mount=mount)
+    return ImportedSensors(cameras, lidars, vehicle_id=vehicle_id)
 
 
-def write(job: Job) -> Files:
-    return {job.base.path.name: _corrected(job, job.base.content)} if job.base else {"simone_sensors.bin": _new(job)}
+def write(job: ExportJob) -> Files:
+    if job.base:
+        return {job.base.path.name: _corrected_content(job, job.base.content)}
+    return {"simone_sensors.bin": _new_container(job)}
 
 
-def _corrected(job: Job, original: bytes) -> bytes:
-    """Only the six floats of each calibrated sensor change."""
-    found, context, content = records(original), job.context, bytearray(original)
-    places = _places(found, _vehicle(found, context.vehicle or job.vehicle_id or None), context)
-    root = places.get((LIDAR, job.root))
-    mount = job.root_mount(None if root is None else mount_of(_pose(found[root], context), LIDAR))
-    for child in job.children:
-        offset = place_of(child, places)
-        earlier = _pose(found[offset], context)
-        mount_of(earlier, LIDAR)  # refuses NaN
-        _POSE.pack_into(content, offset + _POSE_OFFSET, *values_of(mount, child, earlier) / _scales(context))
+def _parse_record(content: bytes, offset: int) -> SensorConfiguration:
+    values = list(RECORD.unpack_from(content, offset))
+    try:
+        values[1:4] = [name.partition(b"\0")[0].decode() for name in values[1:4]]
+    except UnicodeDecodeError:
+        raise InputError(f"the record at byte {offset} has a name that is not UTF-8") from None
+    return SensorConfiguration(*values)
+
+
+def _corrected_content(job: ExportJob, original: bytes) -> bytes:
+    """Return the user's file with only the six floats of each calibrated sensor replaced."""
+    context = job.context
+    records = parse_records(original)
+    vehicle_id = _select_vehicle(records, context.vehicle or job.vehicle_id or None)
+    offsets = _sensor_offsets(records, vehicle_id, context)
+    mount_in_base = None
+    if job.root.key in offsets:
+        mount_in_base = mount_from_xyz_rpy(_xyz_rpy(records[offsets[job.root.key]], context), job.root.key)
+    T_vehicle_root = job.root_mount(mount_in_base)
+    content = bytearray(original)
+    for sensor in job.children:
+        require_in_base(sensor.key, offsets)
+        offset = offsets[sensor.key]
+        previous = _xyz_rpy(records[offset], context)
+        mount_from_xyz_rpy(previous, sensor.key)  # refuses a pose that is not finite
+        values = calibrated_xyz_rpy(T_vehicle_root, sensor, previous) / _unit_scales(context)
+        _POSE.pack_into(content, offset + _POSE_OFFSET, *values)
     return bytes(content)
 
 
-def _new(job: Job) -> bytes:
-    context, mount = job.context, job.root_mount()
-    sensors = [Child(job.root, job.root_frame, False, np.eye(4), None), *job.children]
-    require(len(sensors) <= CONTAINER_ENTRIES, f"the container holds at most {CONTAINER_ENTRIES} sensors")
+def _new_container(job: ExportJob) -> bytes:
+    context = job.context
+    T_vehicle_root = job.root_mount()
+    vehicle_id = context.vehicle or job.vehicle_id or "0"
+    sensors = [job.root, *job.children]
+    require(len(sensors) <= CONTAINER_CAPACITY, f"the container holds at most {CONTAINER_CAPACITY} sensors")
     content = len(sensors).to_bytes(_COUNT_BYTES, "little")
-    for number, child in enumerate(sensors):
-        kind = context.guess(f"simone_{kind_of(child).lower()}")
-        names = [name.encode() for name in (context.vehicle or job.vehicle_id or "0", child.id, kind)]
-        require(max(map(len, names)) < 64, f"the ids of {child.id!r} and its vehicle must each fit in 63 bytes")
-        pose = values_of(mount, child) / _scales(context)
-        content += RECORD.pack(number, *names, *pose, int(context.guess("simone_hz")))
-    return content.ljust(_COUNT_BYTES + CONTAINER_ENTRIES * RECORD.size, b"\0")
+    for number, sensor in enumerate(sensors):
+        type_name = context.guess(_TYPE_NAME_GUESSES[sensor.key.type])
+        names = [name.encode() for name in (vehicle_id, sensor.id, type_name)]
+        require(max(map(len, names)) < 64, f"the ids of {sensor.id!r} and its vehicle must each fit in 63 bytes")
+        values = calibrated_xyz_rpy(T_vehicle_root, sensor) / _unit_scales(context)
+        content += RECORD.pack(number, *names, *values, int(context.guess("simone_hz")))
+    return content.ljust(_COUNT_BYTES + CONTAINER_CAPACITY * RECORD.size, b"\0")
 
 
-def _vehicle(found: dict[int, Record], wanted: str | None) -> str:
-    vehicles = list(dict.fromkeys(record.main_vehicle_id for record in found.values() if record.sensor_id))
+def _select_vehicle(records: dict[int, SensorConfiguration], wanted: str | None) -> str:
+    """Return the wanted mainVehicleId, or the file's only one."""
+    vehicles = list(dict.fromkeys(record.main_vehicle_id for record in records.values() if record.sensor_id))
     require(vehicles, "it has no sensors")
     if wanted is None:
         require(len(vehicles) == 1, f"it has the mainVehicleIds {', '.join(vehicles)}: choose one with --vehicle")
@@ -120,29 +137,31 @@ def _vehicle(found: dict[int, Record], wanted: str | None) -> str:
     return wanted
 
 
-def _places(found: dict[int, Record], vehicle: str, context: Context) -> dict[tuple[str, str], int]:
-    """The offsets of that vehicle's cameras and LiDARs. The SDK's enum numbers them 1 and 2."""
-    kinds = {"1": CAMERA, "2": LIDAR}
-    kinds |= {context.guess(f"simone_{kind.lower()}").lower(): kind for kind in (CAMERA, LIDAR)}
-    places = {}
-    for offset, record in found.items():
-        if record.main_vehicle_id != vehicle or not record.sensor_id:
+def _sensor_offsets(
+    records: dict[int, SensorConfiguration], vehicle_id: str, context: ExchangeContext
+) -> dict[SensorKey, int]:
+    """Return the byte offsets of that vehicle's cameras and LiDARs."""
+    kinds = _KIND_BY_ENUM | {context.guess(guess).lower(): kind for kind, guess in _TYPE_NAME_GUESSES.items()}
+    offsets = {}
+    for offset, record in records.items():
+        if record.main_vehicle_id != vehicle_id or not record.sensor_id:
             continue
         kind = kinds.get(record.sensor_type.lower())
         if kind is None:
             context.note(f"{record.sensor_id!r} has the sensorType {record.sensor_type!r}, and is not calibrated")
             continue
-        require((kind, record.sensor_id) not in places, f"the {kind} {record.sensor_id!r} is given twice")
-        places[kind, record.sensor_id] = offset
-    return places
+        key = SensorKey(kind, record.sensor_id)
+        require(key not in offsets, f"the {key} is given twice")
+        offsets[key] = offset
+    return offsets
 
 
-def _pose(record: Record, context: Context) -> np.ndarray:
-    return np.array([record.x, record.y, record.z, record.roll, record.pitch, record.yaw]) * _scales(context)
+def _xyz_rpy(record: SensorConfiguration, context: ExchangeContext) -> np.ndarray:
+    return np.array([record.x, record.y, record.z, record.roll, record.pitch, record.yaw]) * _unit_scales(context)
 
 
-def _scales(context: Context) -> np.ndarray:
-    """From the struct's six values to metres and radians in a right-handed frame."""
-    unit = np.pi / 180 if context.guess("simone_angles") == "degrees" else 1
-    side = -1 if context.guess("simone_y") == "right" else 1
-    return np.array([1, side, 1, side * unit, unit, side * unit])
+def _unit_scales(context: ExchangeContext) -> np.ndarray:
+    """Return the factors that convert the struct's six values to metres and radians in a right-handed frame."""
+    radians = np.pi / 180 if context.guess("simone_angles") == "degrees" else 1
+    y_sign = -1 if context.guess("simone_y") == "right" else 1
+    return np.array([1, y_sign, 1, y_sign * radians, radians, y_sign * radians])

@@ -1,88 +1,99 @@
-"""SimOne's vehicle JSON."""
+"""Reads SimOne's vehicle JSON, and writes a corrected copy of it."""
 
 from typing import Any
 
 import numpy as np
 
 from ...model.errors import require, within
+from ...model.keys import CAMERA, LIDAR, SensorKey
 from ...model.lens import Intrinsics, lens_model
 from ...model.rig import Camera, Lidar
-from ..values import mapping, needed, number, text, whole
-from .guesses import Context
-from .job import Files, Job
-from .json_layout import json_like
-from .simone import AXES, CAMERA, LIDAR, MAX_SENSORS, mount_of, place_of, values_of
-from .source import Findings, Source
+from ..values import convert, get, required, to_mapping
+from .guesses import ExchangeContext
+from .job import ExportJob, Files
+from .json_layout import dump_json_like
+from .simone import AXES, MAX_SENSORS, calibrated_xyz_rpy, mount_from_xyz_rpy, require_in_base
+from .source import ImportedSensors, SourceFile
 
-_KINDS = {"camera": CAMERA, "lidar": LIDAR}
-_DISTORTION = ("K1", "K2", "P1", "P2", "K3", "K4", "K5", "K6")
+_KIND_BY_CATEGORY = {"camera": CAMERA, "lidar": LIDAR}
+_DISTORTION_KEYS = ("K1", "K2", "P1", "P2", "K3", "K4", "K5", "K6")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: SourceFile) -> bool:
     return source.document.get("schema") == "vehicle"
 
 
-def read(source: Source, context: Context) -> Findings:
-    cameras, lidars, sensors = {}, {}, _sensors(source)
-    for (kind, name), place in _places(sensors).items():
-        with within(name):
-            sensor = sensors[place]
-            mount, values = mount_of(_pose(sensor), kind), mapping(sensor.get("params"), "params")
-            if kind == LIDAR:
-                lidars[name] = Lidar(whole(values.get("channel") or 0, "channel") or None, mount=mount)
-            elif "fisheye" in f"{sensor.get('classId')} {values.get('model')}".lower():
-                context.note(f"{name!r} is a fisheye, whose model SimOne does not document: add its intrinsics")
-                cameras[name] = Camera(mount=mount)
+def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
+    cameras = {}
+    lidars = {}
+    for key, entry in _sensor_entries(source).items():
+        with within(key.id):
+            mount = mount_from_xyz_rpy(_xyz_rpy(entry), key)
+            parameters = to_mapping(entry.get("params"), "params")
+            if key.is_lidar:
+                lidars[key.id] = Lidar(beam=get(parameters, "channel", int, 0) or None, mount=mount)
+            elif "fisheye" in f"{entry.get('classId')} {parameters.get('model')}".lower():
+                context.note(f"{key.id!r} is a fisheye, whose model SimOne does not document: add its intrinsics")
+                cameras[key.id] = Camera(mount=mount)
             else:
-                cameras[name] = Camera(_lens(values), mount=mount)
-    return Findings(cameras, lidars)
+                cameras[key.id] = Camera(_read_intrinsics(parameters), mount=mount)
+    return ImportedSensors(cameras, lidars)
 
 
-def write(job: Job, base: Source) -> Files:
+def write(job: ExportJob, base: SourceFile) -> Files:
     require(recognises(base), 'the JSON of --base must be a SimOne vehicle, with "schema": "vehicle"')
-    sensors = _sensors(base)
-    places = _places(sensors)
-    for (kind, _), place in list(places.items()):  # a recording's sensors may go by their names
-        places.setdefault((kind, str(sensors[place].get("name"))), place)
-    root = places.get((LIDAR, job.root))
-    mount = job.root_mount(None if root is None else mount_of(_pose(sensors[root]), LIDAR))
-    for child in job.children:
-        sensor = sensors[place_of(child, places)]
-        sensor.update(zip(AXES, values_of(mount, child, _pose(sensor)).tolist(), strict=True))
-    return {base.path.name: json_like(base.text, base.document)}
+    entries = _sensor_entries(base)
+    for key, entry in list(entries.items()):  # a recording may identify a sensor by its name
+        entries.setdefault(SensorKey(key.type, str(entry.get("name"))), entry)
+    mount_in_base = None
+    if job.root.key in entries:
+        mount_in_base = mount_from_xyz_rpy(_xyz_rpy(entries[job.root.key]), job.root.key)
+    T_vehicle_root = job.root_mount(mount_in_base)
+    for sensor in job.children:
+        require_in_base(sensor.key, entries)
+        entry = entries[sensor.key]
+        values = calibrated_xyz_rpy(T_vehicle_root, sensor, _xyz_rpy(entry))
+        entry.update(zip(AXES, values.tolist(), strict=True))
+    return {base.path.name: dump_json_like(base.text, base.document)}
 
 
-def _sensors(source: Source) -> list[dict[str, Any]]:
-    sensors = needed(source.document, "sensors")
+def _sensor_entries(source: SourceFile) -> dict[SensorKey, dict[str, Any]]:
+    """Return the document's own entries for its cameras and LiDARs. Disabled ones count: they are still mounted."""
+    sensors = required(source.document, "sensors")
     require(isinstance(sensors, list) and len(sensors) <= MAX_SENSORS, f"sensors must list at most {MAX_SENSORS}")
-    return [mapping(sensor, "a sensor") for sensor in sensors]
+    entries = {}
+    for entry in sensors:
+        category = to_mapping(entry, "a sensor").get("category")
+        kind = _KIND_BY_CATEGORY.get(str(category).lower())
+        if kind is not None:
+            key = SensorKey(kind, get(entry, "id", str))
+            require(key not in entries, f"the {key} is given twice")
+            entries[key] = entry
+    return entries
 
 
-def _places(sensors: list[dict[str, Any]]) -> dict[tuple[str, str], int]:
-    """A disabled sensor is only not rendered in this run: it is still on the vehicle."""
-    places = {}
-    for place, sensor in enumerate(sensors):
-        if kind := _KINDS.get(str(sensor.get("category")).lower()):
-            name = text(needed(sensor, "id"), "id")
-            require((kind, name) not in places, f"the {kind} {name!r} is given twice")
-            places[kind, name] = place
-    return places
+def _xyz_rpy(entry: dict[str, Any]) -> list[float]:
+    return [get(entry, axis, float) for axis in AXES]
 
 
-def _pose(sensor: dict[str, Any]) -> list[float]:
-    return [number(needed(sensor, axis), axis) for axis in AXES]
+def _read_intrinsics(parameters: dict[str, Any]) -> Intrinsics:
+    """Return a camera's intrinsics. Zero stands for the image's centre, or the focal length of the field of view."""
+    width = get(parameters, "resolutionWidth", int)
+    height = get(parameters, "resolutionHeight", int)
+    lens = to_mapping(parameters.get("distortion"), "distortion")
 
+    def value(key: str) -> float:
+        return convert(lens.get(key) or 0, float, key)
 
-def _lens(values: dict[str, Any]) -> Intrinsics:
-    """Zero stands for the default: the centre, and the focal length of the field of view."""
-    width, height = (whole(needed(values, key), key) for key in ("resolutionWidth", "resolutionHeight"))
-    given = mapping(values.get("distortion"), "distortion")
-    keys = ("focalLengthX", "focalLengthY", "offsetCx", "offsetCy", "S1", "S2", *_DISTORTION)
-    fx, fy, cx, cy, s1, s2, *distortion = (number(given.get(key) or 0, key) for key in keys)
-    require(not s1 and not s2, "thin-prism distortion (S1, S2) is not supported")
+    require(not value("S1") and not value("S2"), "thin-prism distortion (S1, S2) is not supported")
+    fx = value("focalLengthX")
     if not fx:
-        fov = number(needed(values, "horizontalFOV"), "horizontalFOV")
-        require(1 <= fov < 180, "horizontalFOV must be 1 to 180 degrees")
-        fx = width / 2 / np.tan(np.radians(fov) / 2)
-    matrix = np.array([[fx, 0, cx or width / 2], [0, fy or fx, cy or height / 2], [0, 0, 1]])
-    return Intrinsics((width, height), matrix, tuple(distortion), lens_model("", np.array(distortion)))
+        fov_deg = get(parameters, "horizontalFOV", float)
+        require(1 <= fov_deg < 180, "horizontalFOV must be 1 to 180 degrees")
+        fx = width / 2 / np.tan(np.radians(fov_deg) / 2)
+    fy = value("focalLengthY") or fx
+    cx = value("offsetCx") or width / 2
+    cy = value("offsetCy") or height / 2
+    matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+    distortion = np.array([value(key) for key in _DISTORTION_KEYS])
+    return Intrinsics((width, height), matrix, tuple(distortion), lens_model("plumb_bob", distortion))

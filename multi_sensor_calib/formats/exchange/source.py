@@ -1,4 +1,4 @@
-"""Another tool's file, and what is found in it."""
+"""Holds another tool's file and the sensors that are imported from it, with helpers that the importers share."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,44 +9,60 @@ from xml.etree import ElementTree
 
 from ...model.errors import InputError, require
 from ...model.rig import Camera, Lidar
-from ..documents import decoded, parse_json, parse_yaml, read_bytes
+from ..documents import decode_text, parse_json, parse_yaml, read_bytes
 from ..frame_tree import Link
 
 _LIDAR_WORDS = ("lidar", "velodyne", "hesai", "pandar", "ouster", "livox", "robosense", "rslidar")
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_LEADING_BYTES = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # byte-order marks and white space
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SourceFile:
+    """A file to import, or the `--base` file that an export corrects."""
+
     path: Path
     content: bytes
 
     @classmethod
-    def read(cls, path: Path) -> "Source":
+    def read(cls, path: Path) -> "SourceFile":
         content = read_bytes(path)
         require(content.strip(), "the file is empty")
         return cls(path, content)
 
     @property
     def is_binary(self) -> bool:
-        return b"\0" in self.content and not self.content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return b"\0" in self.content and not self.content.startswith(_UTF_16_MARKS)
+
+    @property
+    def first_character(self) -> bytes:
+        return self.content.lstrip(_LEADING_BYTES)[:1]
 
     @cached_property
     def text(self) -> str:
-        return decoded(self.content)
+        return decode_text(self.content)
 
     @cached_property
     def parsed(self) -> Any:
-        """The file as JSON, OpenCV's XML or YAML."""
-        return {"{": parse_json, "[": parse_json, "<": _parse_xml}.get(self.text.lstrip()[:1], parse_yaml)(self.text)
+        """Return the file parsed as JSON, OpenCV's XML or YAML, as its first character suggests."""
+        if self.first_character in (b"{", b"["):
+            return parse_json(self.content)
+        if self.first_character == b"<":
+            return _parse_xml(self.content)
+        return parse_yaml(self.content)
 
     @property
     def document(self) -> dict[str, Any]:
+        """Return the parsed file if it is a mapping, and otherwise an empty one."""
         return self.parsed if isinstance(self.parsed, dict) else {}
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
-    """Sensors have their `mount`, or else `links` join their frames (their ids, if they have none) to each other."""
+class ImportedSensors:
+    """The sensors that one file describes.
+
+    A sensor is placed either by its `mount`, or by `links` that name its frame (or its id, if it has no frame).
+    """
 
     cameras: Mapping[str, Camera] = field(default_factory=dict)
     lidars: Mapping[str, Lidar] = field(default_factory=dict)
@@ -58,23 +74,33 @@ def is_lidar_name(name: str) -> bool:
     return any(word in name.lower() for word in _LIDAR_WORDS)
 
 
-def squashed(key: str) -> str:
-    """A key without its case and punctuation: image_width, imageWidth and Image.Width are one."""
+def normalise_key(key: str) -> str:
+    """Return the key in lower case without punctuation, so that image_width, imageWidth and Image.Width are equal."""
     return "".join(filter(str.isalnum, key)).lower()
 
 
-def by_squashed_key(value: Any) -> dict[str, Any]:
-    return {squashed(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+def normalise_keys(value: Any) -> dict[str, Any]:
+    """Return a copy of a mapping with normalised keys; anything else gives an empty one."""
+    if not isinstance(value, dict):
+        return {}
+    return {normalise_key(key): item for key, item in value.items()}
 
 
 def matrix_data(value: Any) -> Any:
-    """The numbers of a matrix that is given bare, or as rows, cols and data."""
+    """Return the numbers of a matrix that is given directly, or as a mapping of rows, cols and data."""
     return value.get("data") if isinstance(value, dict) else value
 
 
-def _parse_xml(text: str) -> dict[str, Any]:
+def _parse_xml(content: bytes) -> dict[str, Any]:
+    """Return OpenCV's XML as a mapping, in which each value is a string or a matrix's mapping."""
     try:
-        root = ElementTree.fromstring(text)
-    except (ElementTree.ParseError, ValueError) as error:
+        root = ElementTree.fromstring(content)
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"not valid XML: {error}") from None
-    return {item.tag: {part.tag: part.text for part in item} or (item.text or "").strip() for item in root}
+    document: dict[str, Any] = {}
+    for element in root:
+        if len(element):
+            document[element.tag] = {child.tag: child.text for child in element}
+        else:
+            document[element.tag] = (element.text or "").strip()
+    return document

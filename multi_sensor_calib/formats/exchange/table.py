@@ -1,4 +1,4 @@
-"""Every format that is imported or exported."""
+"""Lists every format that can be imported or exported."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,28 +17,31 @@ from . import (
     simone_struct,
     simone_vehicle,
 )
-from .guesses import Context
-from .job import Files, Job
-from .source import Findings, Source
+from .guesses import ExchangeContext
+from .job import ExportJob, Files
+from .source import ImportedSensors, SourceFile
 
 
-class Reader(NamedTuple):
-    recognises: Callable[[Source], bool]
-    read: Callable[[Source, Context], Findings]
+class Importer(NamedTuple):
+    recognises: Callable[[SourceFile], bool]
+    read: Callable[[SourceFile, ExchangeContext], ImportedSensors]
 
 
-class Writer(NamedTuple):
-    write: Callable[[Job], Files]
-    takes_base: bool
+class Exporter(NamedTuple):
+    write: Callable[[ExportJob], Files]
+    takes_base: bool  # whether it can correct a copy of the tool's own file
 
 
-def _write_simone(job: Job) -> Files:
-    return simone_vehicle.write(job, job.base) if job.base and not job.base.is_binary else simone_struct.write(job)
+def _write_simone(job: ExportJob) -> Files:
+    if job.base and not job.base.is_binary:
+        return simone_vehicle.write(job, job.base)
+    return simone_struct.write(job)
 
 
-# The first that recognises a file reads it. Those that are neither JSON, YAML nor XML come first.
-READERS = {
-    name: Reader(module.recognises, module.read)
+# The first importer that recognises a file reads it. Formats other than JSON, YAML and XML come first, since the
+# others parse the file in order to recognise it.
+IMPORTERS = {
+    name: Importer(module.recognises, module.read)
     for name, module in {
         "SimOne struct": simone_struct,
         "KITTI": kitti,
@@ -53,12 +56,12 @@ READERS = {
         "OpenCV FileStorage": opencv,
     }.items()
 }
-WRITERS = {
-    "launch": Writer(ros_frames.write_launch, takes_base=False),
-    "urdf": Writer(ros_frames.write_urdf, takes_base=False),
-    "autoware": Writer(autoware.write, takes_base=True),
-    "apollo": Writer(apollo.write, takes_base=False),
-    "kitti": Writer(kitti.write, takes_base=True),
-    "simone": Writer(_write_simone, takes_base=True),
-    "metacar": Writer(metacar.write, takes_base=True),
+EXPORTERS = {
+    "launch": Exporter(ros_frames.write_launch, takes_base=False),
+    "urdf": Exporter(ros_frames.write_urdf, takes_base=False),
+    "autoware": Exporter(autoware.write, takes_base=True),
+    "apollo": Exporter(apollo.write, takes_base=False),
+    "kitti": Exporter(kitti.write, takes_base=True),
+    "simone": Exporter(_write_simone, takes_base=True),
+    "metacar": Exporter(metacar.write, takes_base=True),
 }
