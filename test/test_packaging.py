@@ -24,7 +24,7 @@ MAY_IMPORT = {
     "simulation": BASE,
     "wire": BASE,
     "formats": BASE | {"wire"},
-    "store": BASE | {"wire", "formats"},
+    "store": BASE | {"formats"},
     "report": BASE | {"solve", "formats"},
     "nodes": LIBRARY,
     "cli": LIBRARY | {"nodes"},

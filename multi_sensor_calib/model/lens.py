@@ -1,6 +1,6 @@
 """A camera's intrinsics, and the three lens models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -14,17 +14,18 @@ COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
 LENS_ALIASES = {"radtan": "plumb_bob", "pinhole": "plumb_bob", "fisheye": "equidistant", "equi": "equidistant"}
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 16
-# How far from its axis each kind of lens can see at all.
-PINHOLE_REACH = np.radians(85)
-FISHEYE_REACH = np.radians(125)
+# The largest angle from the optical axis at which each kind of lens can see.
+PINHOLE_MAX_ANGLE = np.radians(85)
+FISHEYE_MAX_ANGLE = np.radians(125)
 
 
 @dataclass(frozen=True, eq=False)
 class Intrinsics:
-    """Maps the optical frame (x right, y down, z forward) to pixels, whose centres are at whole numbers.
+    """A camera model, which maps the optical frame (x right, y down, z forward) to pixels.
 
-    `distortion` is k1 k2 p1 p2 k3 for plumb_bob, then k4 k5 k6 for rational_polynomial, and k1 k2 k3 k4 for
-    equidistant. `rectification` turns the optical frame into that of a rectified image (CameraInfo's R).
+    Pixel centres are at whole numbers. `distortion` is k1 k2 p1 p2 k3 for plumb_bob, those and k4 k5 k6 for
+    rational_polynomial, and k1 k2 k3 k4 for equidistant. `rectification` rotates the optical frame into that of a
+    rectified image (CameraInfo's R).
     """
 
     resolution: Annotated[tuple[int, int], External(shape=(2,))]
@@ -42,73 +43,94 @@ class Intrinsics:
             object.__setattr__(self, "rectification", checked_rotation(self.rectification, "rectification"))
 
     def matches(self, other: "Intrinsics") -> bool:
-        """Whether both describe the same camera, but for rounding."""
+        """Return whether both describe the same camera, to within rounding."""
         if (self.resolution, self.model) != (other.resolution, other.model):
             return False
-        mine, theirs = (np.r_[i.matrix.ravel(), i.distortion, i._turn.ravel()] for i in (self, other))
-        return bool(np.allclose(mine, theirs, rtol=1e-5, atol=1e-6))
+        return bool(np.allclose(self._parameters(), other._parameters(), rtol=1e-5, atol=1e-6))
+
+    @property
+    def fits_plumb_bob(self) -> bool:
+        """Return whether plumb_bob's five coefficients describe this lens exactly."""
+        return self.model != "equidistant" and not any(self.distortion[5:])
+
+    def as_plumb_bob(self) -> "Intrinsics":
+        """Return this lens as plumb_bob or, if that does not fit, the intrinsics of its undistorted image.
+
+        The matrix and the optical frame stay as they are.
+        """
+        return replace(self, model="plumb_bob", distortion=self.distortion[:5] if self.fits_plumb_bob else ())
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """Pixels (..., 2) of points (..., 3); NaN where the lens cannot see. They may lie outside the image."""
-        x, y, z = np.moveaxis(points @ self._turn.T, -1, 0)
-        sideways = np.hypot(x, y)
-        angle = np.arctan2(sideways, z)
-        angle = np.where(angle < self._reach, angle, np.nan)
-        scale = self._radius(angle) / np.maximum(sideways, 1e-12)
+        """Return the pixels (..., 2) of points (..., 3): NaN where the lens cannot see, and possibly off the image."""
+        x, y, z = np.moveaxis(points @ self._rectifying_rotation.T, -1, 0)
+        off_axis = np.hypot(x, y)
+        angle = np.arctan2(off_axis, z)
+        angle = np.where(angle < self._max_angle, angle, np.nan)
+        scale = self._radius(angle) / np.maximum(off_axis, 1e-12)
         plane = np.stack([x * scale, y * scale], -1) + self._tangential(x, y, z)
         return plane @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
     def unproject(self, pixels: np.ndarray) -> np.ndarray:
-        """Unit rays (..., 3) of pixels (..., 2); NaN where no ray reaches the pixel."""
+        """Return the unit rays (..., 3) of pixels (..., 2), or NaN where no ray reaches the pixel."""
         plane = (pixels - self.matrix[:2, 2]) @ np.linalg.inv(self.matrix[:2, :2]).T
-        angles = np.linspace(0, self._reach, 16384)
-        radii, radial = self._radius(angles), plane
-        for _ in range(8 if self._tangential_terms else 1):
+        angles = np.linspace(0, self._max_angle, 16384)
+        radii = self._radius(angles)
+        # The radial term is inverted by that table, and the tangential one by fixed-point iteration.
+        iterations = 8 if self._has_tangential_terms else 1
+        radial = plane
+        for _ in range(iterations):
             radius = np.linalg.norm(radial, axis=-1)
             angle = np.interp(radius, radii, angles, right=np.nan)
             x, y = np.moveaxis(radial, -1, 0) * (np.sin(angle) / np.maximum(radius, 1e-12))
             z = np.cos(angle)
             radial = plane - self._tangential(x, y, z)
-        return np.stack([x, y, z], -1) @ self._turn
+        return np.stack([x, y, z], -1) @ self._rectifying_rotation
 
     def contains(self, pixels: np.ndarray) -> np.ndarray:
-        """Which pixels (..., 2) lie on the image."""
+        """Return a mask of the pixels (..., 2) that lie on the image."""
         return ((pixels >= -0.5) & (pixels < np.array(self.resolution) - 0.5)).all(-1)
 
+    def _parameters(self) -> np.ndarray:
+        return np.concatenate([self.matrix.ravel(), self.distortion, self._rectifying_rotation.ravel()])
+
     @property
-    def _turn(self) -> np.ndarray:
+    def _rectifying_rotation(self) -> np.ndarray:
         return np.eye(3) if self.rectification is None else self.rectification
 
     @property
-    def _tangential_terms(self) -> bool:
+    def _has_tangential_terms(self) -> bool:
         return self.model != "equidistant" and any(self.distortion[2:4])
 
     def _radius(self, angle: np.ndarray) -> np.ndarray:
-        """Distance from the principal point, in focal lengths, of a ray at this angle to the axis."""
+        """Return how far from the principal point, in focal lengths, a ray at this angle to the axis lands."""
         if self.model == "equidistant":
             return angle * np.polyval([*self.distortion[::-1], 1], angle**2)
-        k1, k2, _, _, k3, *below = self.distortion
+        k1, k2, _, _, k3, *denominator = self.distortion
         tangent = np.tan(angle)
-        return tangent * np.polyval([k3, k2, k1, 1], tangent**2) / np.polyval([*below[::-1], 1], tangent**2)
+        return tangent * np.polyval([k3, k2, k1, 1], tangent**2) / np.polyval([*denominator[::-1], 1], tangent**2)
 
     def _tangential(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
-        if not self._tangential_terms:
+        """Return the tangential distortion (..., 2) of rays, in focal lengths."""
+        if not self._has_tangential_terms:
             return np.zeros(2)
         p1, p2 = self.distortion[2:4]
-        shift = [2 * p1 * x * y + p2 * (3 * x * x + y * y), p1 * (x * x + 3 * y * y) + 2 * p2 * x * y]
-        return np.stack(shift, -1) / np.maximum(z * z, 1e-12)[..., None]
+        offset = [2 * p1 * x * y + p2 * (3 * x * x + y * y), p1 * (x * x + 3 * y * y) + 2 * p2 * x * y]
+        return np.stack(offset, -1) / np.maximum(z * z, 1e-12)[..., None]
 
     @cached_property
-    def _reach(self) -> float:
-        """The angle where the polynomial folds back; past it, points outside the view would land in the image."""
-        angles = np.linspace(0, FISHEYE_REACH if self.model == "equidistant" else PINHOLE_REACH, 2048)
+    def _max_angle(self) -> float:
+        """Return the angle at which the polynomial folds back. Past it, points out of view would land in the image."""
+        angles = np.linspace(0, FISHEYE_MAX_ANGLE if self.model == "equidistant" else PINHOLE_MAX_ANGLE, 2048)
         with np.errstate(all="ignore"):
             rising = np.diff(self._radius(angles)) > 0
-        return float(angles[-1] if rising.all() else angles[max(1, int(rising.argmin()) - 1)])
+        if rising.all():
+            return float(angles[-1])
+        first_falling = int(rising.argmin())
+        return float(angles[max(1, first_falling - 1)])
 
 
 def lens_model(name: str, distortion: np.ndarray) -> str:
-    """Our name for another tool's lens model. Tools call eight coefficients plumb_bob too."""
+    """Return our name for another tool's lens model. Some tools also call eight coefficients plumb_bob."""
     model = LENS_ALIASES.get(name.lower(), name.lower()) or "plumb_bob"
     require(model in COEFFICIENTS, f"the lens model {name!r} is not supported; {suggestion(name, COEFFICIENTS)}")
     return "rational_polynomial" if model == "plumb_bob" and distortion[5:].any() else model
@@ -132,7 +154,10 @@ def _checked_matrix(value: Any) -> np.ndarray:
 
 
 def _checked_distortion(value: Any, model: str) -> tuple[float, ...]:
-    given, count = finite_array(value, (-1,), "distortion"), COEFFICIENTS[model]
+    """Return exactly the model's number of coefficients, adding or dropping trailing zeros."""
+    given = finite_array(value, (-1,), "distortion")
+    count = COEFFICIENTS[model]
     require(not given[count:].any(), f"distortion has {len(given)} values, but the model {model} takes {count}")
     require(np.abs(given).max(initial=0) < 1e6, "distortion holds a value of over a million")
-    return tuple([*given.tolist(), *[0.0] * count][:count])
+    padded = given.tolist() + [0.0] * count
+    return tuple(padded[:count])

@@ -1,33 +1,37 @@
-"""One rig from two descriptions, of which the upper wins wherever it says something."""
+"""Merging two descriptions of a rig, in which the upper one overrides whatever it sets."""
 
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from typing import Any
 
+from .keys import SENSOR_KINDS
 from .rig import AnySensor, Rig, Settings
 
 
 def overlaid(below: AnySensor | None, above: AnySensor) -> AnySensor:
-    """One sensor from two descriptions: what `above` leaves unsaid comes from `below`."""
-    said = {field.name: getattr(above, field.name) for field in fields(above)}
-    said = {
-        key: value for key, value in said.items() if value is not None and not (isinstance(value, str) and not value)
-    }
-    return above if below is None else replace(below, **said)
+    """Return the sensor `above`, with the fields that it leaves None or empty taken from `below`."""
+    if below is None:
+        return above
+    values = {field.name: getattr(above, field.name) for field in fields(above)}
+    return replace(below, **{name: value for name, value in values.items() if _is_set(value)})
 
 
 def overlaid_rig(below: Rig, above: Rig) -> Rig:
-    """The sensors of both, those of `above` first, with whatever `above` sets."""
-    cameras = {name: overlaid(below.cameras.get(name), camera) for name, camera in above.cameras.items()}
-    lidars = {name: overlaid(below.lidars.get(name), lidar) for name, lidar in above.lidars.items()}
-    return replace(
-        below,
-        cameras=cameras | {name: camera for name, camera in below.cameras.items() if name not in cameras},
-        lidars=lidars | {name: lidar for name, lidar in below.lidars.items() if name not in lidars},
-        settings=replace(below.settings, **_set_in(above.settings, Settings(), vars(above.settings))),
-        **_set_in(above, Rig({}, {}), ("vehicle_id", "time_to_live")),
-    )
+    """Return a rig with the sensors of both, those of `above` first, and with every value that `above` sets."""
+    lower_sensors = below.sensors
+    sensors = {key: overlaid(lower_sensors.get(key), sensor) for key, sensor in above.sensors.items()}
+    for key, sensor in lower_sensors.items():
+        sensors.setdefault(key, sensor)
+    settings = replace(below.settings, **_non_default(above.settings, Settings()))
+    merged_apart = ["settings", *(kind.rig_field for kind in SENSOR_KINDS.values())]
+    vehicle = _non_default(above, Rig({}, {}), exclude=merged_apart)
+    return replace(below.with_sensors(sensors), settings=settings, **vehicle)
 
 
-def _set_in(given: Any, default: Any, names: Iterable[str]) -> dict[str, Any]:
-    return {name: getattr(given, name) for name in names if getattr(given, name) != getattr(default, name)}
+def _is_set(value: Any) -> bool:
+    return bool(value) if isinstance(value, str) else value is not None
+
+
+def _non_default(record: Any, default: Any, exclude: Iterable[str] = ()) -> dict[str, Any]:
+    names = [field.name for field in fields(record) if field.name not in exclude]
+    return {name: getattr(record, name) for name in names if getattr(record, name) != getattr(default, name)}

@@ -1,1 +1,1 @@
-"""The configuration and every result, as plain files."""
+"""The store, which keeps the configuration and every result as plain files."""

@@ -1,4 +1,4 @@
-"""Writing that survives a crash, a full disk and a second writer."""
+"""File writes that survive a crash, a full disk and a second writer."""
 
 import fcntl
 import os
@@ -10,29 +10,23 @@ from pathlib import Path
 from ..model.errors import ServiceError
 
 LOCK_WAIT_S = 5.0  # a write takes milliseconds, so a longer wait means that the other writer has stalled
+LOCK_POLL_S = 0.002
 
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Be the store's only writer. The lock goes with the process, however that ends. Readers need none."""
+    """Hold the store's write lock, which is released however the process ends. Readers need no lock."""
     try:
         _make_folder(folder)
         with (folder / ".lock").open("a") as lock:
-            deadline = time.monotonic() + LOCK_WAIT_S
-            while True:
-                with suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                if time.monotonic() > deadline:
-                    raise ServiceError("busy", f"another process has held the store {folder} for {LOCK_WAIT_S:g} s")
-                time.sleep(0.002)
+            _acquire(lock.fileno(), folder)
             yield
     except OSError as error:
         raise ServiceError("storage", f"cannot write to the store {folder}: {error.strerror}") from None
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Only while `writing`. The file is whole or as it was, and on the disk when this returns."""
+    """Replace a file in one step, and return once it is on the disk. The caller must hold `writing`."""
     _make_folder(path.parent)
     draft = path.with_name(".draft")
     try:
@@ -46,7 +40,19 @@ def write_atomically(path: Path, content: bytes) -> None:
     _sync_folder(path.parent)
 
 
+def _acquire(descriptor: int, folder: Path) -> None:
+    deadline = time.monotonic() + LOCK_WAIT_S
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        if time.monotonic() > deadline:
+            raise ServiceError("busy", f"another process has held the store {folder} for {LOCK_WAIT_S:g} s")
+        time.sleep(LOCK_POLL_S)
+
+
 def _make_folder(folder: Path) -> None:
+    """Create a folder and its parents, and sync each, so that they survive a power cut."""
     if not folder.is_dir():
         _make_folder(folder.parent)
         folder.mkdir(exist_ok=True)

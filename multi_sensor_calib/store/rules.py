@@ -2,54 +2,68 @@
 
 import time
 
+from ..model.config import Config
 from ..model.errors import InputError, ServiceError
 from ..model.history import Record
-from ..model.keys import CAMERA_LIDAR
+from ..model.keys import Pair
 from ..model.result import Result
+from ..model.rig import Rig
 from ..model.stamps import DAY_NS
-from ..wire.plain_lens import plain_intrinsics
 from .configuration import NO_RIG, Configuration
 
 
 class Rules:
-    """The configuration and the clock as they are at one moment."""
+    """Judges results by a snapshot of the configuration and the clock."""
 
     def __init__(self, configuration: Configuration) -> None:
-        self._now_ns, self._seen = time.time_ns(), configuration.seen
+        self._now_ns = time.time_ns()
+        self._observed_rig = configuration.observed_rig
+        self._rig = NO_RIG
+        self._configs: dict[Pair, Config] = {}
+        self._configuration_error = ""
         try:
-            self._rig, self._configs, self._unknown = configuration.rig(), configuration.configs(), ""
+            self._rig, self._configs = configuration.rig(), configuration.configs()
         except (ServiceError, InputError) as error:
-            self._rig, self._configs, self._unknown = NO_RIG, {}, str(error)
+            self._configuration_error = str(error)
 
-    def obstacle(self, result: Result) -> str:
-        """Why the result can never be in force with this configuration; empty if it can."""
+    def rejection_reason(self, result: Result) -> str:
+        """Return why the result cannot be in force with this configuration, or an empty string if it can."""
         if not result.passed:
             return "the calibration failed"
-        if self._unknown:
-            return self._unknown
-        vehicle_id = self._configs.get(result.pair, self._rig).vehicle_id
+        if self._configuration_error:
+            return self._configuration_error
+        vehicle_id = self._config_or_rig(result).vehicle_id
         if result.vehicle_id != vehicle_id:
             return f"it is for the vehicle_id {result.vehicle_id!r}, and the configuration's is {vehicle_id!r}"
-        for rig, source in ((self._rig, "the rig gives"), (self._seen, "the SDAU reports")):
-            camera = rig.cameras.get(result.child_id) if result.type == CAMERA_LIDAR else None
-            lens, used = camera and camera.intrinsics, result.intrinsics
-            if lens and used and not used.matches(lens) and not used.matches(plain_intrinsics(lens)):
+        for rig, source in ((self._rig, "the rig gives"), (self._observed_rig, "the SDAU reports")):
+            if _intrinsics_differ(result, rig):
                 return f"it was made with other intrinsics than {source} for camera {result.child_id!r}"
         return ""
 
     def record_in_force(self, result_id: int, result: Result) -> Record:
-        expires_ns = self._expiry(result)
-        return Record(result_id, result, True, self._now_ns >= expires_ns, expires_ns)
+        return self._record(result_id, result, in_force=True)
 
     def record(self, result_id: int, result: Result, in_force: Record | None) -> Record:
-        """`in_force` is the record in force for the same pair."""
+        """Return a result with its status, given the record that is in force for the same pair."""
         if in_force and in_force.result_id == result_id:
             return in_force
-        note = self.obstacle(result) or (
-            f"result {in_force.result_id} is in force" if in_force else "it is not applied"
-        )
-        expires_ns = self._expiry(result)
-        return Record(result_id, result, False, self._now_ns >= expires_ns, expires_ns, note)
+        note = self.rejection_reason(result)
+        if not note:
+            note = f"result {in_force.result_id} is in force" if in_force else "it is not applied"
+        return self._record(result_id, result, in_force=False, note=note)
 
-    def _expiry(self, result: Result) -> int:
-        return result.stamp_ns + self._configs.get(result.pair, self._rig).time_to_live * DAY_NS
+    def _record(self, result_id: int, result: Result, in_force: bool, note: str = "") -> Record:
+        expires_ns = result.stamp_ns + self._config_or_rig(result).time_to_live * DAY_NS
+        return Record(result_id, result, in_force, self._now_ns >= expires_ns, expires_ns, note)
+
+    def _config_or_rig(self, result: Result) -> Config | Rig:
+        return self._configs.get(result.pair, self._rig)
+
+
+def _intrinsics_differ(result: Result, rig: Rig) -> bool:
+    """Return whether the result's intrinsics are neither the camera's nor those of its undistorted images."""
+    camera = rig.cameras.get(result.child_id) if result.pair.child.is_camera else None
+    used = result.intrinsics
+    if camera is None or camera.intrinsics is None or used is None:
+        return False
+    return not used.matches(camera.intrinsics) and not used.matches(camera.intrinsics.as_plumb_bob())

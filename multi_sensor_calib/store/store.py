@@ -4,9 +4,8 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from ..model.change import Change, change_between
 from ..model.config import Config
@@ -15,11 +14,11 @@ from ..model.history import Receipt, Record
 from ..model.keys import ANY_PAIR, Pair
 from ..model.result import Result
 from ..model.rig import Rig
-from ..model.stamps import date_text, stamp_text
-from ..wire.tables import read_result, result_table
+from ..model.stamps import date_text
+from . import format_1
 from .configuration import Configuration
 from .files import writing
-from .journal import Entry, Journal, key_of
+from .journal import Journal, JournalEntry, key_of
 from .rules import Rules
 
 
@@ -27,44 +26,56 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "multi_sensor_calib"
 
 
+@dataclass(frozen=True)
+class Activation:
+    """A stored note that a result was put into force. The latest for a pair and vehicle is the one that counts."""
+
+    result_id: int  # zero if the pair's result was taken out of force
+    stamp_ns: int
+
+
 class Store:
-    """Reads the files afresh for each question, so several processes may share a folder. Opening cannot fail."""
+    """The results and configuration in one folder.
+
+    Every query reads the files afresh, so several processes may share the folder. Opening cannot fail.
+    """
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).expanduser().absolute()
         self.configuration = Configuration(self.folder)
-        self._results = Journal(self.folder / "results", read_result)
-        # For each pair and vehicle, the latest mark holds the id of the result that was applied, or zero.
-        self._marks = Journal(self.folder / "applied", _read_mark)
+        self._results = Journal(self.folder / "results", Result, format_1.result)
+        self._activations = Journal(self.folder / "applied", Activation, format_1.activation)
 
     def add(self, results: Iterable[Result], apply: bool = False) -> list[Receipt]:
-        """Keep them. One that passes comes into force if none is, if that one has expired, or with `apply`."""
+        """Store results. One that passes comes into force if none is, if that one has expired, or with `apply`."""
         with writing(self.folder):
             return [self._add(result, apply) for result in results]
 
     def apply(self, result_id: int) -> Receipt:
-        """Put a kept result into force, whether it is newer than the one in force or older."""
+        """Put a stored result into force, whether it is newer than the one in force or older."""
         self._entry(result_id)  # so that a mistyped folder is not made
         with writing(self.folder):
-            entry, rules = self._entry(result_id), Rules(self.configuration)
+            entry = self._entry(result_id)
+            rules = Rules(self.configuration)
             result = self._results.load(entry)
-            obstacle = rules.obstacle(result)
-            require(not obstacle, f"result {result_id} cannot come into force: {obstacle}")
-            return self._settle(entry, result, rules, apply=True)
+            reason = rules.rejection_reason(result)
+            require(not reason, f"result {result_id} cannot come into force: {reason}")
+            return self._decide(entry, result, rules, apply=True)
 
     def delete_config(self, pair: Pair) -> None:
-        """Its result goes out of force too, and stays in the history."""
+        """Delete a pair's configuration. Its result goes out of force, and stays in the history."""
         with writing(self.folder):
-            config, record = self.configuration.configs().get(pair), self.in_force().get(pair)
+            config = self.configuration.configs().get(pair)
+            record = self.in_force().get(pair)
             if not config and not record:
                 raise ServiceError("not_found", f"there is no configuration of {pair}")
             if record:
-                self._mark(Entry(0, _key(record.result)))
+                self._activate(_key(record.result), result_id=0)
             if config:
                 self.configuration.append_edit(config, deleted=True)
 
     def configs(self) -> list[Config]:
-        """The result in force is the hint, unless one was configured since."""
+        """Return the configurations, each with its result in force as the hint unless a later hint was configured."""
         configs = self.configuration.configs()
         for pair, record in self.in_force().items():
             config = configs.get(pair)
@@ -73,7 +84,7 @@ class Store:
         return list(configs.values())
 
     def rig(self) -> Rig:
-        """With the hints of the configurations."""
+        """Return the rig with the hints of the configurations."""
         rig = self.configuration.rig()
         root = next(iter(rig.lidars), None)
         return rig.with_hints({config.pair.child: config.hint for config in self.configs() if config.lidar_id == root})
@@ -82,7 +93,9 @@ class Store:
         return self._in_force(Rules(self.configuration))
 
     def result_in_force(self, pair: Pair) -> Record:
-        if record := self.in_force().get(pair):
+        """Return the pair's result in force, or raise a ServiceError that says why there is none."""
+        record = self.in_force().get(pair)
+        if record:
             return record
         latest = self.history(pair, limit=1)
         causes = [f"of result {record.result_id}, the latest: {record.note}" for record in latest]
@@ -90,14 +103,18 @@ class Store:
         raise ServiceError("not_found", message)
 
     def history(self, wanted: Pair = ANY_PAIR, limit: int = 0) -> list[Record]:
-        """Oldest first; with a limit, only the latest so many. Damaged files are left out, and are in `problems`."""
+        """Return the matching results, oldest first; with a `limit`, only that many of the latest.
+
+        Damaged files are left out, and `problems` lists them.
+        """
         rules = Rules(self.configuration)
-        in_force, records = self._in_force(rules), []
+        in_force = self._in_force(rules)
+        records = []
         for entry in reversed(self._results.entries()):
             with suppress(ServiceError):
                 result = self._results.load(entry)
-                if wanted.matches(pair := result.pair):
-                    records.append(rules.record(entry.number, result, in_force.get(pair)))
+                if wanted.matches(result.pair):
+                    records.append(rules.record(entry.number, result, in_force.get(result.pair)))
             if limit and len(records) == limit:
                 break
         return records[::-1]
@@ -109,23 +126,31 @@ class Store:
         return change_between(self.result(from_id), self.result(to_id))
 
     def problems(self, whole_history: bool = False) -> list[str]:
-        """The files that cannot be used: those that bear on what is in force, or all."""
-        results = {*self._applied(), *(self._results.entries() if whole_history else ())}
-        marks = self._marks.problems(self._marks.latest().values())
-        return [*self.configuration.problems(), *marks, *self._results.problems(sorted(results))]
+        """Return a message for each unusable file that bears on what is in force or, if asked, on the whole history."""
+        results = set(self._applied())
+        if whole_history:
+            results.update(self._results.entries())
+        return [
+            *self.configuration.problems(),
+            *self._activations.problems(self._activations.latest().values()),
+            *self._results.problems(sorted(results)),
+        ]
 
-    def _entry(self, result_id: int) -> Entry:
+    def _entry(self, result_id: int) -> JournalEntry:
         for entry in self._results.entries():
             if entry.number == result_id:
                 return entry
         raise ServiceError("not_found", f"the store {self.folder} has no result {result_id}")
 
-    def _applied(self) -> list[Entry]:
-        """Damage never brings back an earlier result, since that may be the one that was replaced for being wrong."""
+    def _applied(self) -> list[JournalEntry]:
+        """Return the result that was last applied for each pair and vehicle.
+
+        If the latest activation is damaged there is none: an earlier result may have been replaced for being wrong.
+        """
         applied = []
-        for key, mark in self._marks.latest().items():
+        for key, entry in self._activations.latest().items():
             with suppress(ServiceError):
-                applied.append(Entry(self._marks.load(mark), key))
+                applied.append(JournalEntry(self._activations.load(entry).result_id, key))
         return sorted(entry for entry in applied if entry.number)
 
     def _in_force(self, rules: Rules) -> dict[Pair, Record]:
@@ -133,36 +158,37 @@ class Store:
         for entry in self._applied():
             with suppress(ServiceError):
                 result = self._results.load(entry)
-                if not rules.obstacle(result):
+                if not rules.rejection_reason(result):
                     records[result.pair] = rules.record_in_force(entry.number, result)
         return records
 
     def _add(self, result: Result, apply: bool) -> Receipt:
         require(result.stamp_ns > 0, "timestamp must be the time of the solve, from which time_to_live counts")
-        named = max((entry.number for entry in self._applied()), default=0)  # even if its file has been removed
-        entry = self._results.append(_key(result), result_table(result), after=named)
-        return self._settle(entry, result, Rules(self.configuration), apply)
+        # The id of an applied result is never given again, even if its file has been removed.
+        highest_applied = max((entry.number for entry in self._applied()), default=0)
+        entry = self._results.append(_key(result), result, after=highest_applied)
+        return self._decide(entry, result, Rules(self.configuration), apply)
 
-    def _settle(self, entry: Entry, result: Result, rules: Rules, apply: bool) -> Receipt:
+    def _decide(self, entry: JournalEntry, result: Result, rules: Rules, apply: bool) -> Receipt:
+        """Put a stored result into force if the rules allow it, and return its receipt."""
         current = self._in_force(rules).get(result.pair)
-        change, message = None, rules.obstacle(result)
+        reason = rules.rejection_reason(result)
+        change = None
         if current:
-            with suppress(InputError):
+            with suppress(InputError):  # a failure may have no estimate to compare
                 change = change_between(current.result, result)
-            if not (message or apply or current.expired):
+            may_replace = apply or current.expired
+            if not reason and not may_replace:
                 until = date_text(current.expires_ns)
-                message = f"result {current.result_id} is in force until {until}: apply {entry.number} to replace it"
-        if not message:
-            self._mark(entry)
-        return Receipt(entry.number, not message, message, current.result_id if current else 0, change)
+                reason = f"result {current.result_id} is in force until {until}: apply {entry.number} to replace it"
+        if not reason:
+            self._activate(entry.key, entry.number)
+        previous_id = current.result_id if current else 0
+        return Receipt(entry.number, applied=not reason, message=reason, previous_id=previous_id, change=change)
 
-    def _mark(self, entry: Entry) -> None:
-        self._marks.append(entry.key, {"result_id": entry.number, "timestamp": stamp_text(time.time_ns())})
+    def _activate(self, key: str, result_id: int) -> None:
+        self._activations.append(key, Activation(result_id, time.time_ns()))
 
 
 def _key(result: Result) -> str:
     return key_of(*result.pair, result.vehicle_id)
-
-
-def _read_mark(content: Any) -> int:
-    return int(content["result_id"])

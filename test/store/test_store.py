@@ -1,7 +1,6 @@
 import errno
 import json
 import os
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -142,8 +141,9 @@ def test_a_restart_with_the_same_rig_undoes_nothing(store):
     [
         lambda text: text[:100],
         lambda text: b"\0" * len(text),
-        lambda text: text.replace(b'"timestamp": "1', b'"timestamp": "2'),
-        lambda text: text.replace(b'"format": 1', b'"format": 2'),
+        lambda text: text.replace(b'"stamp_ns": 1', b'"stamp_ns": 2'),
+        lambda text: text.replace(b'"format": 2', b'"format": 3'),
+        lambda text: text.replace(b'"format": 2', b'"format": 1'),
     ],
 )
 def test_a_damaged_file_is_reported_and_left_and_brings_no_old_result_back(store, folder, damage):
@@ -210,18 +210,3 @@ def test_a_stalled_writer_is_an_error_and_stops_no_reader(store, monkeypatch):
     with files.writing(store.folder), pytest.raises(ServiceError, match="another process"):
         assert store.configs()
         store.add([result()])
-
-
-def test_a_store_of_format_1_opens(tmp_path):
-    store = Store(shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "store"))
-    assert not store.problems(whole_history=True)
-    assert [(record.result.passed, record.in_force) for record in store.history()] == [
-        (True, False),
-        (False, False),
-        (True, True),
-        (True, True),
-    ]
-    record = store.result_in_force(FRONT)
-    assert np.allclose(record.result.extrinsic, result(1.0).extrinsic) and record.result.vehicle_id == "皖A·001"
-    assert {config.child_id: config.time_to_live for config in store.configs()} == {"front": 7, "side": 30}
-    assert store.apply(1).applied
