@@ -1,7 +1,7 @@
 """The one ray caster, for cameras, LiDARs and shadows.
 
-It is our own because each ray has its own time, at which moving solids are intersected, as a sweep needs. Its solids
-are also exact shapes, with no mesh between them and the truth, and it needs only numba, which the solver uses anyway.
+It is our own because a sweep needs each ray to meet the moving solids at that ray's own time. It also intersects exact
+shapes, where a library would take meshes, and it needs only numba, which the solver uses anyway.
 
 Rays are traced in packets of neighbours. Each packet is tested against every solid once, as one thick ray, and its own
 rays only against the few solids that remain. The inner loops have no branches, so that they become vector code.
