@@ -1,4 +1,4 @@
-"""A simulated vehicle on live topics, the whole system, and one calibration. Takes system.launch.py's arguments too."""
+"""Starts a simulated vehicle and the whole system, and calibrates once. It takes system.launch.py's arguments too."""
 
 import atexit
 import shutil

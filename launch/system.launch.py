@@ -1,4 +1,4 @@
-"""The three units, the initiator and the TCP bridge; and, on request, the monitor, the viewer and rviz2."""
+"""Starts the three units, the initiator and the TCP bridge; and, on request, the monitor, the viewer and rviz2."""
 
 from typing import Any
 
@@ -10,10 +10,10 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import FindPackageShare
 
 from launch import LaunchContext, LaunchDescription
-from multi_sensor_calib.nodes.processes import TUNING
+from multi_sensor_calib.nodes.processes import MALLOC_TUNING
 
 PACKAGE = "multi_sensor_calib"
-ARGUMENTS = {
+ARGUMENTS = {  # each one's default and description
     "namespace": ("", "The namespace of every node."),
     "nodes": ("cfsu,sdau,jcu,initiator,bridge", "Which of these run on this machine."),
     "rig": ("", "A rig.yaml. Without one, the sensors are found on the live topics."),
@@ -44,6 +44,7 @@ FOLLOW_THE_CLOCK = ("monitor", "viewer")
 
 
 def nodes(context: LaunchContext) -> list[Node]:
+    """Return the actions that start the nodes which the launch arguments select."""
     given = context.launch_configurations
 
     def is_on(name: str) -> bool:
@@ -52,17 +53,22 @@ def nodes(context: LaunchContext) -> list[Node]:
     names = given["nodes"].replace(",", " ").split()
     if unknown := set(names) - set(PARAMETERS):
         raise ValueError(f"nodes: {', '.join(sorted(unknown))} is not one of {', '.join(PARAMETERS)}")
-    names += ["monitor"] * is_on("monitor") + ["viewer"] * (is_on("viewer") or is_on("rviz"))
-    namespace, clock = given["namespace"].strip("/"), {"use_sim_time": is_on("use_sim_time")}
-    shared: dict[str, Any] = {"namespace": namespace, "output": "screen", "additional_env": TUNING}
+    if is_on("monitor"):
+        names.append("monitor")
+    if is_on("viewer") or is_on("rviz"):
+        names.append("viewer")
+    namespace = given["namespace"].strip("/")
+    clock = {"use_sim_time": is_on("use_sim_time")}
+    shared: dict[str, Any] = {"namespace": namespace, "output": "screen", "additional_env": MALLOC_TUNING}
     actions = []
     for name in dict.fromkeys(names):
-        typed = {
+        parameters: dict[str, Any] = {
             key: ParameterValue(LaunchConfiguration(key), value_type=kind) for key, kind in PARAMETERS[name].items()
         }
-        parameters = [typed | (clock if name in FOLLOW_THE_CLOCK else {})]
+        if name in FOLLOW_THE_CLOCK:
+            parameters |= clock
         actions.append(
-            Node(package=PACKAGE, executable=name, parameters=parameters, respawn=True, respawn_delay=1.0, **shared)
+            Node(package=PACKAGE, executable=name, parameters=[parameters], respawn=True, respawn_delay=1.0, **shared)
         )
     if is_on("rviz"):
         layout = PathJoinSubstitution([FindPackageShare(PACKAGE), "launch", "calibration.rviz"])

@@ -15,37 +15,43 @@ BURST = 10  # requests sent at once, so that the node is writing for all of the 
 
 
 def kill_during_writes(ros, folder, kills):
-    """Checks the store after each kill. Returns how many writes were acknowledged, and how many kills cut one short."""
-    chance, acknowledged, cut_short = random.Random(8), {}, 0
+    """Check the store after each kill. Return how many writes were acknowledged, and how many kills cut one short."""
+    rng = random.Random(8)
+    acknowledged = {}
+    cut_short = 0
     for round_number in range(kills):
         namespace = f"round{round_number}"  # the last round's service lingers in the graph
-        node, sent = ros.start("cfsu", namespace, store=folder), {}
+        node = ros.start("cfsu", namespace, store=folder)
+        sent = {}
         client = ros.node.create_client(StoreResults, f"{namespace}/{names.STORE_RESULTS}")
         _wait_for_a_reply(ros, client)
         for _ in range(BURST):
-            one = result(chance.uniform(-5, 5))
-            sent[client.call_async(StoreResults.Request(results=[result_msg(one)] * 2, apply=True))] = one
+            written = result(rng.uniform(-5, 5))
+            sent[client.call_async(StoreResults.Request(results=[result_msg(written)] * 2, apply=True))] = written
         ros.outcome(next(iter(sent)))
-        time.sleep(chance.uniform(0, 0.03))
+        time.sleep(rng.uniform(0, 0.03))
         ros.kill(node)
         time.sleep(0.05)  # for replies that are on their way
-        for future, one in sent.items():
-            for receipt in future.result().receipts if future.done() else ():
+        for future, written in sent.items():
+            if not future.done():
+                continue
+            for receipt in future.result().receipts:
                 assert receipt.applied and receipt.result_id not in acknowledged
-                acknowledged[receipt.result_id] = one
-        cut_short += not all(future.done() for future in sent)
+                acknowledged[receipt.result_id] = written
+        if not all(future.done() for future in sent):
+            cut_short += 1
         ros.node.destroy_client(client)
         store = Store(folder)
         assert not store.problems()
         assert store.result_in_force(FRONT).result_id >= max(acknowledged)
     kept = {record.result_id: record.result for record in Store(folder).history()}
-    assert all(np.array_equal(kept[number].extrinsic, one.extrinsic) for number, one in acknowledged.items())
+    assert all(np.array_equal(kept[number].extrinsic, written.extrinsic) for number, written in acknowledged.items())
     assert not Store(folder).problems(whole_history=True)
     return len(acknowledged), cut_short
 
 
 def _wait_for_a_reply(ros, client):
-    """Fast DDS drops a reply to a client that the server has not yet discovered, so ask until one comes."""
+    """Ask until a reply comes, since Fast DDS drops one to a client that the server has not yet discovered."""
     asked = []
 
     def answered():

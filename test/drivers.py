@@ -20,13 +20,13 @@ def lens(width=160, height=120):
 
 
 def picture(tick, size=(160, 120)):
-    """Blotches that differ at each tick."""
+    """Return an image of blotches that differ at each tick."""
     blotches = np.random.default_rng(tick).integers(0, 256, (12, 16, 3), np.uint8)
     return cv2.resize(blotches, size, interpolation=cv2.INTER_NEAREST)
 
 
 def room(tick=None, count=4000):
-    """A still room; given a tick, as a LiDAR sees it that looks in other directions each time."""
+    """Return a scan of a still room. Each tick gives other ray directions, as a non-repetitive LiDAR would."""
     rays = np.random.default_rng(tick or 0).normal((4, 0, 0), 1, (count, 3))
     points = rays / np.abs(rays / (9, 5, 3)).max(1, keepdims=True)
     return Scan(np.column_stack([points, np.ones(count)]))
@@ -37,16 +37,23 @@ class Drivers:
 
     def __init__(self, node, name, images=picture, scans=lambda _: room(), stamps=None, **options):
         self.ids = {"cam_id": f"{name}_cam", "lidar_id": f"{name}_lidar"}
-        self.camera_on, self.tick = True, 0
-        self.intrinsics, self._period = options.get("intrinsics", lens()), 1 / options.get("rate", 20)
-        self._images, self._scans, self._compressed = images, scans, options.get("compressed")
+        self.camera_on = True
+        self.tick = 0
+        self.intrinsics = options.get("intrinsics", lens())
+        self._period = 1 / options.get("rate", 20)
+        self._images = images
+        self._scans = scans
+        self._compressed = options.get("compressed")
         self._stamps = stamps or (lambda tick: (1_700_000_000 + tick * self._period,) * 2)
         reliability = ReliabilityPolicy.BEST_EFFORT if options.get("best_effort") else ReliabilityPolicy.RELIABLE
-        qos, prefix = QoSProfile(depth=5, reliability=reliability), options.get("namespace", "") + "/" + name
+        qos = QoSProfile(depth=5, reliability=reliability)
+        prefix = options.get("namespace", "") + "/" + name
         self._camera = node.create_publisher(CompressedImage if self._compressed else Image, f"{prefix}_cam/image", qos)
         self._info = node.create_publisher(CameraInfo, f"{prefix}_cam/camera_info", qos)
         self._lidar = node.create_publisher(PointCloud2, f"{prefix}_lidar/points", qos)
-        self._node, self._name, self._stop = node, name, threading.Event()
+        self._node = node
+        self._name = name
+        self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self):
@@ -69,11 +76,9 @@ class Drivers:
             due = max(due + self._period, time.monotonic())
             self.tick += 1
             camera_stamp, lidar_stamp = self._stamps(self.tick)
-            header, pixels, scan = (
-                self._header(camera_stamp, "optical"),
-                self._images(self.tick),
-                self._scans(self.tick),
-            )
+            header = self._header(camera_stamp, "optical")
+            pixels = self._images(self.tick)
+            scan = self._scans(self.tick)
             if self._compressed:
                 png = cv2.imencode(".png", pixels[..., ::-1])[1]
                 image = CompressedImage(header=header, format="png", data=packed(png, "B"))

@@ -1,4 +1,4 @@
-"""What /proc says of a process and its children."""
+"""Reads from /proc about a process and its children."""
 
 import os
 from contextlib import suppress
@@ -19,13 +19,14 @@ def children(pid):
     found = []
     for path in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if (stat := _stat(path.name))[1] == str(pid) and stat[0] != "Z":
+            state, parent, *_ = _stat(path.name)
+            if parent == str(pid) and state != "Z":
                 found.append(int(path.name))
     return found
 
 
 def nodes_under(pid):
-    """By node name, the processes that a launcher has started."""
+    """Return the processes that a launcher has started, by node name."""
     found = {}
     for child in children(pid):
         with suppress(OSError):
@@ -40,7 +41,7 @@ def cpu_seconds(pid):
 
 
 def footprint(pid):
-    """Private memory in MiB, threads and descriptors."""
+    """Return the private memory in MiB, and the counts of threads and descriptors."""
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     return (
         int(status["RssAnon"].split()[0]) / 1024,

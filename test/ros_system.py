@@ -17,9 +17,9 @@ from rclpy.signals import SignalHandlerOptions
 
 from multi_sensor_calib.nodes.common import dds
 from multi_sensor_calib.nodes.common.runtime import spin
-from multi_sensor_calib.nodes.processes import TUNING, node_command
+from multi_sensor_calib.nodes.processes import MALLOC_TUNING, node_command
 
-PATIENCE_S = 120  # a loaded machine, or the first compiling of the solver
+TIMEOUT_S = 120  # a loaded machine, or the first compiling of the solver
 DOMAINS = range(102, 180)
 
 
@@ -29,7 +29,7 @@ def free_port():
 
 
 def claim_domain():
-    """A domain that no other test run on this machine uses, and the open file that holds the claim."""
+    """Return a domain that no other test run on this machine uses, and the open file that holds the claim."""
     for domain in sorted(DOMAINS, key=lambda domain: (domain - time.monotonic_ns()) % len(DOMAINS)):
         claim = Path(tempfile.gettempdir(), f"multi_sensor_calib-{os.getuid()}-domain-{domain}").open("w")  # noqa: SIM115
         try:
@@ -41,6 +41,8 @@ def claim_domain():
 
 
 class System:
+    """Starts processes on its own domain, keeps their logs, and ends them when it is closed."""
+
     free_port = staticmethod(free_port)
 
     def __init__(self, folder):
@@ -48,12 +50,13 @@ class System:
         self.domain, self._claim = claim_domain()
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         self.env = os.environ | {
-            **TUNING,
+            **MALLOC_TUNING,
             "ROS_DOMAIN_ID": str(self.domain),
             "ROS_HOME": str(self.folder / "ros"),
             "XDG_DATA_HOME": str(self.folder / "data"),
         }
-        self._logs, self._clients = {}, {}
+        self._logs = {}
+        self._clients = {}
         self.context = rclpy.Context()
         rclpy.init(args=[], context=self.context, domain_id=self.domain, signal_handler_options=SignalHandlerOptions.NO)
         with dds.profile():
@@ -64,7 +67,7 @@ class System:
         self._thread.start()
 
     def run(self, *command, **options):
-        """Any command, on this domain and in a process group of its own."""
+        """Start any command, on this domain and in a process group of its own."""
         log = self.folder / f"process-{len(self._logs)}.log"
         with log.open("w") as out:
             options = {"env": self.env, "stdout": out, "stderr": out, "start_new_session": True} | options
@@ -84,13 +87,26 @@ class System:
     def logs(self):
         return "\n".join(f"--- {' '.join(process.args[2:5])}\n{self.log(process)}" for process in self._logs)
 
-    def until(self, condition, timeout=PATIENCE_S):
+    def until(self, condition, timeout=TIMEOUT_S):
+        """Wait for the condition to give a true value, and return that. Fail early if a process crashes."""
         deadline = time.monotonic() + timeout
         while not (value := condition()):
             assert time.monotonic() < deadline, f"gave up waiting after {timeout} s\n{self.logs()}"
             crashed = (process for process in self._logs if process.poll() == 1 and "Traceback" in self.log(process))
             assert not any(crashed), f"a process crashed\n{self.logs()}"
             time.sleep(0.01)
+        return value
+
+    def poll(self, fetch, accept):
+        """Call `fetch` until `accept` holds for its value, and return that value."""
+        value = None
+
+        def is_accepted():
+            nonlocal value
+            value = fetch()
+            return accept(value)
+
+        self.until(is_accepted)
         return value
 
     def client(self, service, name):
@@ -102,7 +118,7 @@ class System:
     def send(self, service, name, request=None, **fields):
         return self.client(service, name).call_async(request or service.Request(**fields))
 
-    def outcome(self, future, timeout=PATIENCE_S):
+    def outcome(self, future, timeout=TIMEOUT_S):
         self.until(future.done, timeout)
         return future.result()
 

@@ -1,4 +1,4 @@
-"""Repeated calibrations of live topics through every node, and what each process holds after each."""
+"""Calibrates live topics again and again through every node, and measures each process's resources."""
 
 from process_probe import children, footprint, nodes_under
 
@@ -9,7 +9,9 @@ from multi_sensor_calib.wire.client import Client
 
 class Soak:
     def __init__(self, ros, frames):
-        self._ros, self._frames, self._port = ros, frames, ros.free_port()
+        self._ros = ros
+        self._frames = frames
+        self._port = ros.free_port()
         self._up = ros.command("up", "--port", self._port, "--allow-write")
         ros.until(lambda: "listening" in ros.log(self._up) and "LiDARs" in ros.log(self._up))
         self.processes = self._processes()
@@ -19,7 +21,7 @@ class Soak:
         return nodes | {"worker": children(nodes["jcu"])[0]}
 
     def by_ros(self):
-        """Whether it passed. With a short time-out, the initiator solves what one round of collecting brings."""
+        """Return whether a calibration passes. With a short time-out, the initiator collects for only one round."""
         reply = self._ros.call(Initiate, names.INITIATE, frames=self._frames, timeout=0.01)
         assert not reply.error.code, reply.error.message
         return reply.passed
@@ -30,6 +32,6 @@ class Soak:
             return client.calibrate(config, *client.get_sensor_data(config, self._frames), apply=True).result.passed
 
     def footprints(self):
-        """Of each process: MiB, threads and descriptors."""
+        """Return each process's memory in MiB, threads and descriptors, by its name."""
         assert self._processes() == self.processes, f"a process was replaced\n{self._ros.logs()}"
         return {name: footprint(pid) for name, pid in self.processes.items()}

@@ -19,7 +19,10 @@ OWN_SHARED_MEMORY = 'mount -t tmpfs tmpfs /dev/shm && exec "$@"'
 
 
 def is_possible():
-    return bool(shutil.which("ip")) and os.geteuid() == 0 and not subprocess.run(["unshare", "-nm", "true"]).returncode
+    """Return whether this process may make network namespaces."""
+    if not shutil.which("ip") or os.geteuid() != 0:
+        return False
+    return subprocess.run(["unshare", "-nm", "true"]).returncode == 0
 
 
 def address_of(host):
@@ -36,7 +39,9 @@ def _has_link(name):
 
 class TwoHosts:
     def __init__(self, ros, capture, *bridge_options):
-        self._ros, self._capture, self._bridge_options = ros, capture, bridge_options
+        self._ros = ros
+        self._capture = capture
+        self._bridge_options = bridge_options
         self._names = {host: f"calib-{host}-{os.getpid()}" for host in ADDRESSES}
         self._env = ros.env | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}  # whose only subnet is our link
         self._running = {}
@@ -70,7 +75,7 @@ class TwoHosts:
         _ip("-n", self._names["vehicle"], "link", "set", "link0", state)
 
     def exchanges(self, frames, host="workstation"):
-        """The outcome of the three exchanges, asked for on that host."""
+        """Get a configuration, data and a calibration through the bridge from that host, and return the outcome."""
         address = "127.0.0.1" if host == "workstation" else address_of("workstation")
         return json.loads(subprocess.check_output(self._on(host, __file__, str(frames), address)))
 
@@ -85,7 +90,7 @@ def _exchanges(frames, address):
             result = client.calibrate(config, images, scans).result
     except ServiceError as error:
         return {"error": error.message, "seconds": time.monotonic() - started}
-    size = sum(one.image.pixels.nbytes for one in images) + sum(one.scan.points.nbytes for one in scans)
+    size = sum(record.image.pixels.nbytes for record in images) + sum(record.scan.points.nbytes for record in scans)
     return {"error": "", "seconds": transfer_s, "bytes": size, "estimate": result.estimate.tolist()}
 
 

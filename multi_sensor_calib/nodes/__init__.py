@@ -3,7 +3,7 @@
 import logging
 import os
 
-# Before numpy loads. The solver has its own threads, and idle BLAS threads spin on the other cores.
+# This must be set before numpy loads. The solver has its own threads, and idle BLAS threads spin on the other cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# Several nodes compile on their first start, and would each say so outside ROS's log. The JCU speaks for them.
+# Several nodes compile on their first start, and would each say so outside ROS's log. Only the JCU reports it.
 logging.getLogger("multi_sensor_calib.compute.compiled").setLevel(logging.ERROR)

@@ -8,4 +8,5 @@ from .names import NODES
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in NODES:
         sys.exit(f"name a node: {', '.join(NODES)}")
-    import_module(f"{__package__}.{sys.argv.pop(1)}.node").main()
+    name = sys.argv.pop(1)
+    import_module(f"{__package__}.{name}.node").main()

@@ -1,4 +1,4 @@
-"""Nodes as child processes that are started again when they die: a launcher for machines without `ros2 launch`."""
+"""Runs nodes as child processes, and restarts those that die: a launcher for machines without `ros2 launch`."""
 
 import json
 import os
@@ -9,30 +9,34 @@ import sys
 import time
 from collections.abc import Mapping
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from ..model.errors import BAD_INPUT, InputError, require
 
 RESPAWN_DELAY_S = 1.0
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-STOP_PATIENCE_S = 10.0
+STOP_TIMEOUT_S = 10.0
 POLL_S = 0.1
 NAMESPACE = re.compile(r"/?([A-Za-z_]\w*(/|$))*", re.ASCII)
-# Huge pages, unless the user has tuned malloc: page faults are otherwise over half the cost of moving images.
-TUNING = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")}
+# Nodes use huge pages, unless the user has tuned malloc: page faults are otherwise over half the cost of moving images.
+MALLOC_TUNING = {"GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")}
 
 
 def node_command(name: str, parameters: Mapping[str, Any], namespace: str = "") -> list[str]:
+    """Return the command line that runs the node with these parameters."""
     command = [sys.executable, "-m", __package__, name, "--ros-args"]
     for key, value in parameters.items():
-        # ROS reads each value as YAML, and JSON's quotes keep a text a text.
-        command += ["-p", f"{key}:={json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)}"]
-    return command + (["-r", f"__ns:=/{namespace.strip('/')}"] if namespace.strip("/") else [])
+        # ROS reads each value as YAML, where JSON's quotes keep a string such as "007" from becoming a number.
+        text = json.dumps(value, ensure_ascii=False, default=os.fspath)
+        command += ["-p", f"{key}:={text}"]
+    namespace = namespace.strip("/")
+    if namespace:
+        command += ["-r", f"__ns:=/{namespace}"]
+    return command
 
 
 class Processes:
-    """A context in which the nodes run. `nodes` gives each one's parameters."""
+    """A context manager within which the nodes run. `nodes` gives each one's parameters, by its name."""
 
     def __init__(
         self,
@@ -46,7 +50,7 @@ class Processes:
             name: [*node_command(name, parameters, namespace), "--log-level", log_level]
             for name, parameters in nodes.items()
         }
-        self._env = {**env, **TUNING}
+        self._env = {**env, **MALLOC_TUNING}
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         self._restarted: set[str] = set()
 
@@ -61,7 +65,7 @@ class Processes:
         handlers = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS}
         for process in self._running.values():
             process.terminate()
-        deadline = time.monotonic() + STOP_PATIENCE_S
+        deadline = time.monotonic() + STOP_TIMEOUT_S
         for process in self._running.values():
             try:
                 process.wait(max(deadline - time.monotonic(), 0))
@@ -72,10 +76,11 @@ class Processes:
             signal.signal(number, handler)
 
     def tend(self) -> None:
-        """Wait a moment, and start again whichever node has died. One that refuses its first start ends them all."""
+        """Wait briefly, and restart any node that has died. Raise if one refuses its input on its first start."""
         time.sleep(POLL_S)
         for name, process in self._running.items():
-            if (status := process.poll()) == BAD_INPUT and name not in self._restarted:
+            status = process.poll()
+            if status == BAD_INPUT and name not in self._restarted:
                 raise InputError(f"the {name} node could not start")
             if status is not None:
                 time.sleep(RESPAWN_DELAY_S)
@@ -88,5 +93,8 @@ class Processes:
 
 
 def require_ros() -> None:
-    found = find_spec("rclpy") and (messages := find_spec("calib_msgs")) and messages.origin
+    """Raise an InputError unless rclpy and our built messages can be imported."""
+    messages = find_spec("calib_msgs")
+    messages_are_built = messages and messages.origin  # the folder of their definitions has no origin
+    found = find_spec("rclpy") and messages_are_built
     require(found, "this needs rclpy and calib_msgs: source the workspace, or install the package with pip")

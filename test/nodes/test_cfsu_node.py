@@ -29,10 +29,10 @@ class Listener:
         ros.node.create_subscription(TFMessage, "/tf_static", self.hear, ALL_LATCHED)
 
     def hear(self, message):
-        for one in message.transforms:
-            shift, turn = one.transform.translation, one.transform.rotation
-            rotation = pose.rotation_from_xyzw([turn.x, turn.y, turn.z, turn.w])
-            self.links[one.child_frame_id] = one.header.frame_id, pose.rigid(rotation, [shift.x, shift.y, shift.z])
+        for link in message.transforms:
+            t, q = link.transform.translation, link.transform.rotation
+            rotation = pose.rotation_from_xyzw([q.x, q.y, q.z, q.w])
+            self.links[link.child_frame_id] = link.header.frame_id, pose.rigid(rotation, [t.x, t.y, t.z])
 
     def has(self, parent, child, expected):
         found, T_found_child = self.links.get(child, ("", None))
@@ -40,8 +40,10 @@ class Listener:
 
 
 def publish_link(ros, parent, child, x=0.0, topic="/tf_static"):
+    """Publish a link, and return a function that publishes it again."""
     link = TransformStamped(child_frame_id=child)
-    link.header.frame_id, link.transform.translation.x = parent, x
+    link.header.frame_id = parent
+    link.transform.translation.x = x
     publisher = ros.node.create_publisher(TFMessage, topic, LATCHED)
     publisher.publish(TFMessage(transforms=[link]))
     return lambda: publisher.publish(TFMessage(transforms=[link]))
@@ -87,7 +89,8 @@ def test_configurations_and_the_rig(ros, cfsu):
 
 
 def test_the_history_and_any_pairs_transform(ros, cfsu, tmp_path):
-    listener, rear = Listener(ros), result(180.0, days_old=31, child_id="rear")
+    listener = Listener(ros)
+    rear = result(180.0, days_old=31, child_id="rear")
     assert ros.call(srv.GetResult, names.GET_RESULT, **IDS).error.code == "not_found"
     receipts = store(ros, result(), failure(), result(1.0), rear).receipts
     assert [receipt.applied for receipt in receipts] == [True, False, False, True]
@@ -121,7 +124,8 @@ def test_the_history_and_any_pairs_transform(ros, cfsu, tmp_path):
 
 
 def test_tf_fits_a_tree_that_is_there_and_one_that_comes_later(ros, cfsu):
-    listener, T_top_front, T_top_rear = Listener(ros), result().extrinsic, result(180.0).extrinsic
+    listener = Listener(ros)
+    T_top_front, T_top_rear = result().extrinsic, result(180.0).extrinsic
     publish_link(ros, "front_link", "front", x=0.02)
     store(ros, result(), result(180.0, child_id="rear"))
     ros.until(lambda: listener.has("top", "front_link", T_top_front @ pose.rigid(translation=(-0.02, 0, 0))))

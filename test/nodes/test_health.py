@@ -12,7 +12,7 @@ from multi_sensor_calib.nodes.monitor.health import Health
 def health(*states, day=0):
     watched = Health(Record(1, Result("top", "front", np.eye(4), Quality("scene"), 0), True, False, 30 * DAY_NS))
     for state in states:
-        watched.note(Check(Pair("0_1", "top", "front"), state, f"it is {state}"), day * DAY_NS)
+        watched.add_check(Check(Pair("0_1", "top", "front"), state, f"it is {state}"), day * DAY_NS)
     return watched
 
 
@@ -40,7 +40,7 @@ def test_a_confirmation_does_not_outlast_a_day_of_poor_scenes():
 
 def test_silence_hides_no_alarm():
     fine, drifted = health("aligned"), health("drifted")
-    fine.silence = drifted.silence = "no image"
+    fine.no_data_reason = drifted.no_data_reason = "no image"
     assert fine.state(0) == ("no data", "no image")
     assert drifted.state(0)[0] == "drifted"
     assert fine.state(40 * DAY_NS)[0] == "expired"

@@ -1,6 +1,7 @@
 """The whole system: the initiator with the real CFSU, SDAU and JCU."""
 
 import json
+import signal
 import subprocess
 from dataclasses import replace
 
@@ -30,19 +31,23 @@ def assert_near(result, truth):
     assert degrees < 0.5 and metres < 0.15
 
 
-def pursue(ros, namespace, cancel_when=lambda feedback: False, **goal):
-    """The action's result or error, and its feedback."""
-    heard, action = [], RemoteAction(ros.node, Collect, f"/{namespace}/{names.COLLECT}")
+def collect(ros, namespace, cancel_when=lambda feedback: False, **goal):
+    """Send a goal. Return the action's result or error, and all of its feedback."""
+    feedbacks = []
+    action = RemoteAction(ros.node, Collect, f"/{namespace}/{names.COLLECT}")
     ros.until(lambda: action.ready)
-    call = action.call(Collect.Goal(**goal), feedback=heard.append, cancelled=lambda: any(map(cancel_when, heard)))
+    call = action.call(
+        Collect.Goal(**goal), feedback=feedbacks.append, cancelled=lambda: any(map(cancel_when, feedbacks))
+    )
     outcome = submit(ros.node, call)
-    return outcome.exception() or outcome.result(), heard
+    return outcome.exception() or outcome.result(), feedbacks
 
 
 @pytest.fixture(scope="class")
 def drive(module_ros):
     """A moving vehicle with a camera and two LiDARs, served by `up`."""
-    ros, model = module_ros, demo_rig()
+    ros = module_ros
+    model = demo_rig()
     model = replace(model, lidars={**model.lidars, "left": Lidar(32, mount=body_mount((1.4, 0.7, 1.7), (0, 5, 40)))})
     simulation = simulate(model, 3, 5, Scenario(speed=(4, 10)))
     write_capture(ros.folder / "drive", simulation.rig, simulation.frames)
@@ -50,12 +55,13 @@ def drive(module_ros):
     process = ros.command("up", "--input", ros.folder / "drive", "--port", ros.port, "--namespace", "car")
     ros.until(lambda: "listening" in ros.log(process))
     yield simulation
-    assert ros.kill(process, 2) == 0 and "Traceback" not in ros.log(process)
+    assert ros.kill(process, signal.SIGINT) == 0 and "Traceback" not in ros.log(process)
 
 
 class TestRecording:
     def test_command_ros_and_tcp_give_one_answer(self, module_ros, drive):
-        ros, only = module_ros, ("--camera", "front", "--lidar", "top")
+        ros = module_ros
+        only = ("--camera", "front", "--lidar", "top")
         command = ros.command("calibrate", ros.folder / "drive", "--json", *only, stdout=subprocess.PIPE)
         [by_command] = json.loads(command.communicate()[0])["results"]
         with Client(port=ros.port) as client:
@@ -74,7 +80,7 @@ class TestRecording:
         pair = module_ros.call(Initiate, f"/car/{names.INITIATE}", child_lidar_id="left")
         assert [(one.type, one.child_id) for one in pair.results] == [("1_1", "left")], pair.error.message
         assert_near(pair.results[0], drive.truth)
-        whole, _ = pursue(module_ros, "car")
+        whole, _ = collect(module_ros, "car")
         assert whole.passed and [one.child_id for one in whole.results] == ["front", "left"], whole.summary
         for result in whole.results:
             assert_near(result, drive.truth)
@@ -84,7 +90,7 @@ class TestRecording:
         error = module_ros.call(Initiate, f"/car/{names.INITIATE}", cam_id="rear", timeout=0.1).error
         assert error.code == "not_found" and "rear" in error.message
         for goal, named in (({"cam_id": "../x"}, "cam_id"), ({"save_as": "../x"}, "save_as")):
-            error, _ = pursue(module_ros, "car", **goal)
+            error, _ = collect(module_ros, "car", **goal)
             assert error.code == "bad_request" and named in error.message
 
 
@@ -94,7 +100,7 @@ def live(module_ros):
     only = ("--only", "cfsu", "sdau", "jcu", "initiator", "--store", ros.folder / "live")
     process = ros.command("up", "--namespace", "live", "--captures", ros.folder / "captures", *only)
     yield ros
-    ros.kill(process, 2)
+    ros.kill(process, signal.SIGINT)
 
 
 class TestLiveTopics:
@@ -102,23 +108,23 @@ class TestLiveTopics:
     def simulator(self, live, request):
         process = live.start("simulator", namespace="live", **request.param)
         yield simulate(scenario=Scenario(request.param["scene"]))
-        live.kill(process, 2)
+        live.kill(process, signal.SIGINT)
 
     @pytest.mark.parametrize("simulator", [{"scene": "street"}], indirect=True)
     def test_it_collects_until_the_result_passes_and_saves_the_frames(self, live, simulator):
-        result, heard = pursue(live, "live", frames=4, save_as="first drive")
+        result, feedbacks = collect(live, "live", frames=4, save_as="first drive")
         assert result.passed, result.summary
         assert_near(result.results[0], simulator.truth)
-        assert {"collecting"} < {one.stage for one in heard}
-        assert len(open_recording(result.saved_to).frames()) == heard[-1].frames >= 4
+        assert {"collecting"} < {one.stage for one in feedbacks}
+        assert len(open_recording(result.saved_to).frames()) == feedbacks[-1].frames >= 4
 
-        error, _ = pursue(live, "live", lambda one: one.frames, frames=50, save_as="cancelled", **PAIR)
+        error, _ = collect(live, "live", lambda one: one.frames, frames=50, save_as="cancelled", **PAIR)
         assert isinstance(error, ServiceError) and error.code == "cancelled"
         live.until((live.folder / "captures/cancelled/rig.yaml").exists)
 
     @pytest.mark.parametrize("simulator", [{"scene": "board", "hold": 1.2}], indirect=True)
     def test_a_board_gives_one_frame_a_pose(self, live, simulator):
-        result, _ = pursue(live, "live", frames=5, **PAIR)
+        result, _ = collect(live, "live", frames=5, **PAIR)
         assert result.passed and result.results[0].quality.method == "board", result.summary
         assert_near(result.results[0], simulator.truth)
 

@@ -128,7 +128,8 @@ def test_a_full_queue_is_busy_and_a_crash_fails_only_its_own_request(jcu, tiny):
 
 
 def test_a_cancel_ends_the_work(jcu, tiny):
-    worker, stages = stalled_worker(jcu, tiny), []
+    worker = stalled_worker(jcu, tiny)
+    stages = []
     call = jcu.solve.call(Solve.Goal(**tiny), 60, lambda one: stages.append(one.stage), lambda: "starting" in stages)
     with pytest.raises(ServiceError, match="cancelled"):
         submit(jcu.node, call).result()
@@ -142,7 +143,8 @@ def test_a_time_out_ends_the_work(jcu, tiny):
 
 
 def test_a_caller_that_goes_ends_the_work(jcu, tiny):
-    caller, worker = rclpy.create_node("caller", context=jcu.context), stalled_worker(jcu, tiny)
+    caller = rclpy.create_node("caller", context=jcu.context)
+    worker = stalled_worker(jcu, tiny)
     pending = jcu.send(Calibrate, names.CALIBRATE, caller="/caller", **tiny)
     jcu.call(Calibrate, names.CALIBRATE)  # answered after the first has been taken up
     caller.destroy_node()

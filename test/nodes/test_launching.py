@@ -33,10 +33,16 @@ def test_a_killed_node_comes_back_and_ctrl_c_ends_them_all(ros, launcher):
         arguments = "nodes:=cfsu,initiator", "namespace:=a/b", f"store:={store}"
         process = ros.run("ros2", "launch", "multi_sensor_calib", "system.launch.py", *arguments)
     assert not ros.call(GetConfig, f"/a/b/{names.GET_CONFIG}").error.code
-    os.kill(killed := nodes_under(process.pid)["cfsu"], signal.SIGKILL)
+    killed = nodes_under(process.pid)["cfsu"]
+    os.kill(killed, signal.SIGKILL)
     ros.until(lambda: ros.log(process).count(f"the store is {store}") == 2)
     answers = []
-    ros.until(lambda: answers.append(ros.send(GetConfig, f"/a/b/{names.GET_CONFIG}")) or any(a.done() for a in answers))
+
+    def is_answered():
+        answers.append(ros.send(GetConfig, f"/a/b/{names.GET_CONFIG}"))
+        return any(answer.done() for answer in answers)
+
+    ros.until(is_answered)
     running = nodes_under(process.pid)
     assert running["cfsu"] != killed
     os.killpg(process.pid, signal.SIGINT)

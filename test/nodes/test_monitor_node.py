@@ -23,7 +23,9 @@ FRONT = "monitor: camera front against LiDAR top"
 
 class Watcher:
     def __init__(self, ros):
-        self.ros, self.statuses, self.poses = ros, {}, {}
+        self.ros = ros
+        self.statuses = {}
+        self.poses = {}
         ros.node.create_subscription(DiagnosticArray, "/diagnostics", self._note_statuses, 10)
         latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         ros.node.create_subscription(TFMessage, "/tf_static", self._note_links, latched)
@@ -37,8 +39,9 @@ class Watcher:
             self.poses[link.child_frame_id] = rigid(rotation_from_xyzw((q.x, q.y, q.z, q.w)), (t.x, t.y, t.z))
 
     def status(self, start, name=FRONT):
-        return self.ros.until(
-            lambda: (status := self.statuses.get(name)) and status.message.startswith(start) and status
+        """Wait for that status to have a message with this start, and return it."""
+        return self.ros.poll(
+            lambda: self.statuses.get(name), lambda status: status and status.message.startswith(start)
         )
 
     def value(self, key):
@@ -52,7 +55,8 @@ def store_truth(ros, days_old=0, child_id="front"):
 
 
 def test_a_knocked_camera_is_reported_recalibrated_and_once_applied_corrected(ros, tmp_path):
-    watcher, before = Watcher(ros), simulate().truth["front"]
+    watcher = Watcher(ros)
+    before = simulate().truth["front"]
     after = simulate().knocked("front", 1).truth["front"]
     simulator = ros.start("simulator", rate=5.0)
     for name in ("sdau", "jcu", "initiator"):
@@ -85,7 +89,8 @@ def test_a_knocked_camera_is_reported_recalibrated_and_once_applied_corrected(ro
 
 
 def test_expiry_and_missing_nodes_are_reported(ros, tmp_path):
-    watcher, monitor = Watcher(ros), ros.start("monitor")
+    watcher = Watcher(ros)
+    monitor = ros.start("monitor")
     assert watcher.status("no data: the CFSU has not answered", "monitor: results").level == DiagnosticStatus.STALE
     ros.start("cfsu", store=tmp_path)
     watcher.status("no data: no result is in force", "monitor: results")

@@ -1,5 +1,6 @@
 """The SDAU on real topics, with no configuration."""
 
+import signal
 import time
 from itertools import count
 from pathlib import Path
@@ -69,13 +70,14 @@ def test_frames_are_the_published_ones_and_synchronised(sdau, options):
 
 @pytest.mark.skipif(int(Path("/proc/sys/net/core/rmem_max").read_text()) < 2**22, reason="net.core.rmem_max is small")
 def test_a_best_effort_driver_with_stock_settings_gets_its_images_through(sdau):
-    (stock := sdau.folder / "stock.xml").write_text("<profiles/>")
+    stock = sdau.folder / "stock.xml"
+    stock.write_text("<profiles/>")
     command = node_command("simulator", {"best_effort": True, "hold": 60, "rate": 5}, "stock")
     process = sdau.run(*command, env=sdau.env | {dds.PROFILE_VARIABLE: str(stock)})
     request = GetSensorData.Request(cam_id="stock_front", lidar_id="stock_top", frames=1)
     [image] = sdau.until(lambda: sdau.call(GetSensorData, names.GET_SENSOR_DATA, request).camera)
     assert len(image.data) == 3 * 1440 * 912
-    sdau.kill(process, 2)
+    sdau.kill(process, signal.SIGINT)
 
 
 def test_large_images_arrive_whole(sdau):
@@ -86,7 +88,7 @@ def test_large_images_arrive_whole(sdau):
 
 
 @pytest.mark.parametrize(
-    ("stamps", "said"),
+    ("stamps", "expected"),
     [
         (lambda tick: (START + tick / 20 + 1234.5, START + tick / 20), "ahead of"),
         (lambda tick: (0, 0), "zero stamps"),
@@ -94,13 +96,13 @@ def test_large_images_arrive_whole(sdau):
     ],
     ids=["another clock", "zero", "repeated"],
 )
-def test_bad_clocks_pair_by_receive_time_and_widen_the_bounds(sdau, stamps, said):
+def test_bad_clocks_pair_by_receive_time_and_widen_the_bounds(sdau, stamps, expected):
     with drivers(sdau, stamps=stamps) as source:
         reply = ask(sdau, source, frames=1)
     [(camera, lidar)] = pairs(reply)
     assert abs(camera.image.stamp_ns - lidar.scan.stamp_ns) < 0.07e9
     assert lidar.sync_tolerance >= 0.1
-    assert any(said in warning for warning in reply.warnings), reply.warnings
+    assert any(expected in warning for warning in reply.warnings), reply.warnings
 
 
 def test_a_looping_bag_in_simulated_time_pairs_by_stamp(sdau):
@@ -119,11 +121,12 @@ def test_a_topic_that_starts_late_stops_and_returns(sdau):
     with source:
         for _ in range(2):
             started = time.monotonic()
-            error = sdau.until(lambda: (error := ask(sdau, source, frames=1).error).code and error)
+            error = sdau.poll(lambda: ask(sdau, source, frames=1).error, lambda error: error.code)
             assert error.code == "no_data" and f"/{source.ids['cam_id']}/image" in error.message
             assert time.monotonic() - started < 30, "it waited for the request's time-out"
-            source.camera_on, tick = True, source.tick
-            [(camera, _)] = pairs(sdau.until(lambda: not (r := ask(sdau, source, frames=1)).error.code and r))
+            tick = source.tick
+            source.camera_on = True
+            [(camera, _)] = pairs(sdau.poll(lambda: ask(sdau, source, frames=1), lambda reply: not reply.error.code))
             assert tick_of(camera.image.stamp_ns) >= tick
             source.camera_on = False
 
@@ -147,9 +150,9 @@ def test_a_rig_file_names_the_sensors_and_a_bad_topic_in_it_is_refused(sdau):
         process = sdau.start("sdau", namespace="described", rig=rig)
         request = GetSensorData.Request(cam_id="前", lidar_id="1", frames=1, timeout=60.0)
         name = f"/described/{names.GET_SENSOR_DATA}"
-        [(record, _)] = pairs(sdau.until(lambda: (reply := sdau.call(GetSensorData, name, request)).camera and reply))
+        [(record, _)] = pairs(sdau.poll(lambda: sdau.call(GetSensorData, name, request), lambda reply: reply.camera))
     assert record.sensor_id == "前" and record.intrinsics.matches(lens())
-    sdau.kill(process, 2)
+    sdau.kill(process, signal.SIGINT)
     rig.write_text("lidars: {top: {topic: my points}}")
     process = sdau.start("sdau", namespace="described", rig=rig)
     assert process.wait(60) == 2 and "'my points'" in sdau.log(process)
@@ -175,7 +178,7 @@ def test_a_collection_gets_each_scene_once_and_says_what_it_lacks(sdau):
             return sdau.call(GetRigData, names.GET_RIG_DATA, request)
 
         assert len(collect(60.0).frames) == 1
-        again = sdau.until(lambda: (reply := collect(0.7)).lacking and reply)
+        again = sdau.poll(lambda: collect(0.7), lambda reply: reply.lacking)
         assert again.live and not again.frames and "move the vehicle" in again.lacking
         scene[0] = 2
         [frame] = collect(60.0).frames
@@ -190,12 +193,13 @@ def test_sparse_scans_of_a_still_lidar_are_accumulated(sdau):
 
 def test_static_transforms_give_the_mounts(sdau):
     with drivers(sdau) as source:
-        sdau.until(lambda: (rig := found(sdau)).lidars.get(source.ids["lidar_id"]) and rig.lidars[rig.root].frame)
-        rig = sdau.until(lambda: (rig := found(sdau)).cameras[source.ids["cam_id"]].frame and rig)
+        sdau.poll(lambda: found(sdau), lambda rig: source.ids["lidar_id"] in rig.lidars and rig.lidars[rig.root].frame)
+        rig = sdau.poll(lambda: found(sdau), lambda rig: rig.cameras[source.ids["cam_id"]].frame)
         link = TransformStamped(child_frame_id=rig.cameras[source.ids["cam_id"]].frame)
-        link.header.frame_id, link.transform.translation.x = rig.lidars[rig.root].frame, 1.5
+        link.header.frame_id = rig.lidars[rig.root].frame
+        link.transform.translation.x = 1.5
         sdau.node.create_publisher(TFMessage, "/tf_static", LATCHED).publish(TFMessage(transforms=[link]))
-        rig = sdau.until(lambda: (rig := found(sdau)).cameras[source.ids["cam_id"]].mount is not None and rig)
+        rig = sdau.poll(lambda: found(sdau), lambda rig: rig.cameras[source.ids["cam_id"]].mount is not None)
     assert rig.hint(rig.root, camera_key(source.ids["cam_id"]))[0, 3] == 1.5
 
 
@@ -215,4 +219,4 @@ def test_a_namespace_keeps_to_its_own_sensors(sdau):
         sdau.until(lambda: sdau.call(GetRig, f"/truck/{names.GET_FOUND_RIG}").rig.cameras)
         reply = sdau.call(GetRigData, f"/truck/{names.GET_RIG_DATA}", frames=1, timeout=60.0)
     assert [one.sensor_id for one in (*reply.rig.cameras, *reply.rig.lidars)] == ["own_cam", "own_lidar"]
-    assert sdau.kill(process, 2) == 0 and "Traceback" not in sdau.log(process)
+    assert sdau.kill(process, signal.SIGINT) == 0 and "Traceback" not in sdau.log(process)

@@ -13,11 +13,13 @@ from multi_sensor_calib.simulation import simulate
 
 
 def test_the_topics_carry_the_seeded_simulation_and_a_knock(ros):
-    simulator, latest = ros.start("simulator", seed=5, hold=1000.0, best_effort=True), {}
+    simulator = ros.start("simulator", seed=5, hold=1000.0, best_effort=True)
+    latest = {}
     for kind, topic in ((Image, "front/image_raw"), (CameraInfo, "front/camera_info"), (PointCloud2, "top/points")):
         ros.node.create_subscription(kind, topic, lambda m: latest.update({type(m): m}), qos_profile_sensor_data)
     ros.until(lambda: len(latest) == 3)
-    simulation, first = simulate(seed=5), decode_image(latest[Image])
+    simulation = simulate(seed=5)
+    first = decode_image(latest[Image])
     assert np.array_equal(first.pixels, simulation.frames[0].images["front"].pixels)
     assert np.array_equal(decode_cloud(latest[PointCloud2]).points, simulation.frames[0].scans["top"].points)
     assert decode_camera_info(latest[CameraInfo]).matches(simulation.rig.cameras["front"].intrinsics)

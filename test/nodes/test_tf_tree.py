@@ -6,14 +6,14 @@ from stored_results import RIG, result
 
 from multi_sensor_calib.model import pose
 from multi_sensor_calib.model.rig import Camera, Rig
-from multi_sensor_calib.nodes.cfsu.tf_tree import MOST_MOVING_LINKS, HeardLinks, Parent, place
+from multi_sensor_calib.nodes.cfsu.tf_tree import MAX_MOVING_LINKS, ExternalLinks, ParentLink, lay_out
 
 RANDOM = np.random.default_rng(6)
 FRONT = result(3.0, parent_frame="/velodyne", child_frame="optical")
 
 
 def fixed(parent):
-    return Parent(parent, pose.rigid(pose.rotation_from_vector(RANDOM.normal(size=3)), RANDOM.normal(size=3)))
+    return ParentLink(parent, pose.rigid(pose.rotation_from_vector(RANDOM.normal(size=3)), RANDOM.normal(size=3)))
 
 
 def lookup(tree, parent, child):
@@ -30,7 +30,7 @@ def lookup(tree, parent, child):
 
 
 @pytest.mark.parametrize(
-    ("others", "ours", "shown_as"),
+    ("external", "ours", "shown_as"),
     [
         ({}, "optical", "optical"),
         ({"optical": fixed("colour"), "colour": fixed("camera_link")}, "camera_link", "optical"),
@@ -38,32 +38,32 @@ def lookup(tree, parent, child):
         ({"optical": fixed("car/base_link"), "velodyne": fixed("housing")}, "housing", "optical"),
         ({"optical": fixed("base_link"), "velodyne": fixed("base_link")}, "optical_calibrated", "optical_calibrated"),
         ({"velodyne": fixed("optical")}, "optical_calibrated", "optical_calibrated"),
-        ({"optical": Parent("gimbal", None)}, "optical_calibrated", "optical_calibrated"),
+        ({"optical": ParentLink("gimbal", None)}, "optical_calibrated", "optical_calibrated"),
         ({"optical": fixed("velodyne"), "optical_calibrated": fixed("x")}, *["optical_calibrated_2"] * 2),
     ],
 )
-def test_a_result_fits_into_what_others_publish(others, ours, shown_as):
-    placement = place([FRONT], RIG, others)
-    assert list(placement.links) == [ours]
-    assert np.allclose(lookup(others | placement.links, "velodyne", shown_as), FRONT.extrinsic)
-    assert (shown_as in placement.notes[FRONT]) if shown_as != "optical" else not placement.notes
+def test_a_result_fits_into_what_others_publish(external, ours, shown_as):
+    layout = lay_out([FRONT], RIG, external)
+    assert list(layout.links) == [ours]
+    assert np.allclose(lookup(external | layout.links, "velodyne", shown_as), FRONT.extrinsic)
+    assert (shown_as in layout.notes[FRONT]) if shown_as != "optical" else not layout.notes
 
 
 def test_equal_ids_get_distinct_frames_and_a_lidar_keeps_one():
     same = result(parent_id="1", child_id="1")
     other = result(parent_id="1", child_id="2", parent_frame="1", child_frame="2")
-    links = place([other, same], Rig({}, {}), {}).links
+    links = lay_out([other, same], Rig({}, {}), {}).links
     assert {child: link.frame for child, link in links.items()} == {"camera_1": "lidar_1", "2": "lidar_1"}
 
 
 def test_the_rigs_frame_overrules_that_of_an_old_result():
     rig = replace(RIG, cameras={"front": Camera(frame="renamed")})
-    assert list(place([FRONT], rig, {}).links) == ["renamed"]
+    assert list(lay_out([FRONT], rig, {}).links) == ["renamed"]
 
 
 def test_a_withdrawn_result_leaves_the_tree_of_those_who_heard_it():
-    heard = place([FRONT], RIG, {}).links
-    assert lookup(heard | place([], RIG, {}, heard).links, "velodyne", "optical") is None
+    heard = lay_out([FRONT], RIG, {}).links
+    assert lookup(heard | lay_out([], RIG, {}, heard).links, "velodyne", "optical") is None
 
 
 def test_any_results_and_any_later_tree_make_one_tree():
@@ -71,27 +71,29 @@ def test_any_results_and_any_later_tree_make_one_tree():
     pairs = [(parent, child) for parent in names[:3] for child in names[:6] if parent != child]
     for _ in range(300):
         order = RANDOM.permutation(names).tolist()
-        others = {name: fixed(order[RANDOM.integers(i)]) for i, name in enumerate(order) if i and RANDOM.random() < 0.4}
+        external = {
+            name: fixed(order[RANDOM.integers(i)]) for i, name in enumerate(order) if i and RANDOM.random() < 0.4
+        }
         results = [
             result(parent_id=parent, child_id=child, type="1_1" if child[0] == "l" else "0_1", extrinsic=fixed("").pose)
             for parent, child in RANDOM.permutation(pairs)[:4].tolist()
         ]
-        before = place(results, Rig({}, {}), {}).links
-        placement = place(results, Rig({}, {}), others, before)
-        assert not set(placement.links) & set(others)
-        heard = before | others | placement.links
+        before = lay_out(results, Rig({}, {}), {}).links
+        layout = lay_out(results, Rig({}, {}), external, before)
+        assert not set(layout.links) & set(external)
+        heard = before | external | layout.links
         for each in results:
-            shown_as = placement.notes[each].split("'")[-2] if each in placement.notes else each.child_id
+            shown_as = layout.notes[each].split("'")[-2] if each in layout.notes else each.child_id
             assert np.allclose(lookup(heard, each.parent_id, shown_as), each.extrinsic)
 
 
 def test_a_tracker_that_names_ever_new_frames_fills_no_memory():
-    heard, moving = HeardLinks(), Parent("odom", None)
+    heard, moving = ExternalLinks(), ParentLink("odom", None)
     heard.add("optical", moving)
     heard.add("optical", fixed("camera_link"))
-    for number in range(3 * MOST_MOVING_LINKS):
+    for number in range(3 * MAX_MOVING_LINKS):
         heard.add(f"object_{number}", moving)
         if number % 100 == 0:
             heard.add("base_link", moving)
-    assert len(heard.tree) == MOST_MOVING_LINKS + 1
+    assert len(heard.tree) == MAX_MOVING_LINKS + 1
     assert {"optical", "base_link"} <= heard.tree.keys()

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(not two_hosts.is_possible(), reason="needs the r
 
 @pytest.fixture
 def truth(ros):
-    """Of the capture that the vehicle serves."""
+    """Write the capture that the vehicle serves, and return its camera's true pose."""
     simulation = simulate(frames=3, scenario=Scenario(neighbours=False))
     write_capture(ros.folder / "capture", simulation.rig, simulation.frames)
     return simulation.truth["front"]
@@ -24,7 +24,7 @@ def test_the_sdau_and_the_jcu_work_across_a_link_that_drops_and_returns(ros, tru
         hosts.link("down")
         assert "cfsu/get_config" in hosts.exchanges(3)["error"]
         hosts.link("up")
-        answer = ros.until(lambda: not (answer := hosts.exchanges(3))["error"] and answer)
+        answer = ros.poll(lambda: hosts.exchanges(3), lambda answer: not answer["error"])
     degrees, metres = distance(np.array(answer["estimate"]), truth)
     assert degrees < 0.5 and metres < 0.15
 

@@ -1,1 +1,1 @@
-"""The configuration file storage unit: the store as services, and the results in force on /tf_static."""
+"""The configuration file storage unit: serves the store, and publishes the results in force on /tf_static."""

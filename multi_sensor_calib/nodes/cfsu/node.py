@@ -32,11 +32,12 @@ class Cfsu(Node):
         folder = parameter(self, "store", "", f"The store's folder; by default {default_folder()}")
         rig_file = parameter(self, "rig", "", "A rig.yaml to take into the store, whenever it has changed")
         recording = parameter(self, "input", "", "A capture folder or bag whose rig is taken likewise")
-        self._store, self._tf = Store(folder or default_folder()), TfPublisher(self)
-        self._reported: set[str] = set()
+        self._store = Store(folder or default_folder())
+        self._tf = TfPublisher(self)
+        self._logged_problems: set[str] = set()
         if recording or rig_file:
             self._adopt(_given_rig(recording, rig_file))
-        self.create_subscription(msg.Rig, names.FOUND_RIG, self._observe, LATCHED)
+        self.create_subscription(msg.Rig, names.FOUND_RIG, self._on_found_rig, LATCHED)
         for service, name, handler in (
             (srv.GetConfig, names.GET_CONFIG, self._get_config),
             (srv.SetConfig, names.SET_CONFIG, self._set_config),
@@ -53,25 +54,25 @@ class Cfsu(Node):
             serve(self, service, name, handler)
         every(self, REFRESH_S, self._refresh)
         self.get_logger().info(f"the store is {self._store.folder}")
-        self._report(self._problems(whole_history=True))
+        self._log_new_problems(self._problems(whole_history=True))
 
     def _adopt(self, rig: Rig) -> None:
-        """A store that cannot be written, such as on a full disk, still serves what it has."""
+        """Take the rig into the store. One that cannot be written, such as on a full disk, still serves it."""
         try:
             self._store.configuration.adopt(rig)
         except ServiceError as error:
             self.get_logger().error(f"the given rig is used, but not stored: {error}")
             self._store.configuration.use_unstored(rig)
 
-    def _observe(self, message: msg.Rig) -> None:
+    def _on_found_rig(self, message: msg.Rig) -> None:
         try:
             self._store.configuration.observe(convert.rig_from(message))
         except InputError as error:
             self.get_logger().error(f"the rig on {names.FOUND_RIG} is ignored: {error}")
 
     def _refresh(self) -> None:
-        self._report(self._problems())
-        with suppress(ServiceError):  # which is one of those problems
+        self._log_new_problems(self._problems())
+        with suppress(ServiceError):  # it has just been logged as a problem
             self._tf.update(self._results_in_force(), self._store.configuration.rig())
 
     def _problems(self, whole_history: bool = False) -> list[str]:
@@ -80,35 +81,41 @@ class Cfsu(Node):
         except ServiceError as error:
             return [error.message]
 
-    def _report(self, problems: list[str]) -> None:
-        for problem in sorted(set(problems) - self._reported):
+    def _log_new_problems(self, problems: list[str]) -> None:
+        for problem in sorted(set(problems) - self._logged_problems):
             self.get_logger().error(problem)
-        self._reported = set(problems)
+        self._logged_problems = set(problems)
 
     def _results_in_force(self) -> list[Result]:
         return [record.result for record in self._store.in_force().values()]
 
     def _tf_notes(self) -> dict[int, str]:
-        """By id, for the results in force that are published under a frame of our own."""
+        """Return a note, by result id, for each result in force that is published under a frame of our own."""
         ids = {record.result: record.result_id for record in self._store.in_force().values()}
-        notes = self._tf.placement(ids, self._store.configuration.rig()).notes if ids else {}
+        if not ids:
+            return {}
+        notes = self._tf.layout(ids, self._store.configuration.rig()).notes
         return {ids[result]: note for result, note in notes.items()}
 
     def _receipts(self, receipts: list[Receipt]) -> list[msg.Receipt]:
         notes = self._tf_notes()
-        return [convert.receipt_msg(replace(one, message=notes.get(one.result_id, one.message))) for one in receipts]
+        noted = [replace(receipt, message=notes.get(receipt.result_id, receipt.message)) for receipt in receipts]
+        return list(map(convert.receipt_msg, noted))
 
     def _get_config(self, request: Any, response: Any) -> None:
         require(request.type in ("", CAMERA_LIDAR, LIDAR_LIDAR, request.ALL), 'type must be "0_1", "1_1" or "all"')
-        wanted = _wanted(request, "" if request.type == request.ALL else request.type or CAMERA_LIDAR)
+        pair_type = request.type or CAMERA_LIDAR
+        wanted = _pair_filter(request, "" if pair_type == request.ALL else pair_type)
         configs = [config for config in self._store.configs() if wanted.matches(config.pair)]
-        if not configs and any(wanted[1:]):
-            missing = f"no configuration has {' and '.join(f'{k} {v!r}' for k, v in _named_ids(request).items())}"
+        if not configs and (wanted.lidar_id or wanted.child_id):
+            ids = " and ".join(f"{field} {value!r}" for field, value in _named_ids(request).items())
+            missing = f"no configuration has {ids}"
             raise ServiceError(msg.Error.NOT_FOUND, "; ".join([missing, *self._store.configuration.problems()]))
         response.configs = list(map(convert.config_msg, configs))
 
     def _set_config(self, request: Any, response: Any) -> None:
-        response.config = convert.config_msg(self._store.configuration.set_config(convert.config_from(request.config)))
+        stored = self._store.configuration.set_config(convert.config_from(request.config))
+        response.config = convert.config_msg(stored)
 
     def _delete_config(self, request: Any, response: Any) -> None:
         self._store.delete_config(convert.pair_of(request))
@@ -129,20 +136,23 @@ class Cfsu(Node):
 
     def _get_result(self, request: Any, response: Any) -> None:
         record = self._store.result_in_force(convert.pair_of(request))
-        response.result, response.expired = convert.result_msg(record.result), record.expired
+        response.result = convert.result_msg(record.result)
+        response.expired = record.expired
         response.result_id = record.result_id
 
     def _list_results(self, request: Any, response: Any) -> None:
-        wanted, notes = _wanted(request), self._tf_notes()
+        wanted = _pair_filter(request)
+        notes = self._tf_notes()
         if request.in_force_only:
             records = [record for pair, record in self._store.in_force().items() if wanted.matches(pair)]
-            records = records[-request.limit :]
+            if request.limit:
+                records = records[-request.limit :]
         else:
             records = self._store.history(wanted, request.limit)
-        response.records = [
-            convert.record_msg(replace(one, note=notes.get(one.result_id, one.note))) for one in records
-        ]
-        response.problems = self._store.problems(whole_history=not (request.in_force_only or request.limit))
+        noted = [replace(record, note=notes.get(record.result_id, record.note)) for record in records]
+        response.records = list(map(convert.record_msg, noted))
+        lists_everything = not request.in_force_only and not request.limit
+        response.problems = self._store.problems(whole_history=lists_everything)
 
     def _compare_results(self, request: Any, response: Any) -> None:
         response.change = convert.change_msg(self._store.compare(request.from_id, request.to_id))
@@ -156,12 +166,14 @@ class Cfsu(Node):
             relation = transform_between(records, *ids, *types)
         except InputError as error:
             raise ServiceError(msg.Error.NOT_FOUND, f"among the results in force, {error}") from None
-        response.extrinsic, response.covariance = convert.floats(relation.pose), convert.floats(relation.covariance)
+        response.extrinsic = convert.floats(relation.pose)
+        response.covariance = convert.floats(relation.covariance)
         response.rotation_deg, response.translation_m = map(convert.number, relation.bounds or (None, None))
         response.expired = any(records[result].expired for result in relation.results)
 
 
 def _given_rig(recording: str, rig_file: str) -> Rig:
+    """Read the rig from the recording, the rig file, or both."""
     if not recording:
         return read_rig(rig_file)
     from ...formats.recording import open_recording
@@ -170,16 +182,20 @@ def _given_rig(recording: str, rig_file: str) -> Rig:
 
 
 def _named_ids(request: Any) -> dict[str, str]:
+    """Return the sensor ids that the request gives, by field."""
     fields = ("cam_id", "lidar_id", "child_lidar_id")
     return {field: checked_id(getattr(request, field), field) for field in fields if getattr(request, field)}
 
 
-def _wanted(request: Any, pair_type: str = "") -> Pair:
-    """What a request's optional ids select. `pair_type` serves where they name no child."""
+def _pair_filter(request: Any, pair_type: str = "") -> Pair:
+    """Return the pattern that matches a request's optional ids. `pair_type` applies if they name no child."""
     ids = _named_ids(request)
     require(not {"cam_id", "child_lidar_id"} <= ids.keys(), "give cam_id or child_lidar_id, not both")
-    pair_type = CAMERA_LIDAR if request.cam_id else LIDAR_LIDAR if request.child_lidar_id else pair_type
-    return Pair(pair_type, request.lidar_id, request.cam_id or request.child_lidar_id)
+    if request.cam_id:
+        return Pair(CAMERA_LIDAR, request.lidar_id, request.cam_id)
+    if request.child_lidar_id:
+        return Pair(LIDAR_LIDAR, request.lidar_id, request.child_lidar_id)
+    return Pair(pair_type, request.lidar_id, "")
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""What several nodes share."""
+"""The code that several nodes share."""

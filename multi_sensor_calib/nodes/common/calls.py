@@ -13,17 +13,17 @@ from rclpy.node import Node
 from calib_msgs.msg import Error
 
 from ...model.errors import ServiceError
-from .serving import DEEP
+from .serving import DEEP_QUEUE
 from .waiting import until
 
-DISCOVERY_S = 5.0  # how long a call waits for its server to appear
-STARTING_S = 60.0  # or, if its node is there, for that to get ready: the JCU's first start compiles
+DISCOVERY_S = 5.0  # how long a call waits for its server's node to appear
+STARTING_S = 60.0  # how long it waits for a node that is there to get ready: the JCU's first start compiles
 SILENCE_S = 15.0  # an action server that says nothing for this long has stalled, or died and been replaced
 ACCEPT_S = 60.0  # for a goal of many images to cross a slow link
 
 
 def node_names(node: Node) -> list[str]:
-    """The full names of the nodes that are running. One that was killed stays listed until its DDS lease ends."""
+    """Return the full names of the running nodes. One that was killed stays listed until its DDS lease ends."""
     return [f"{namespace.rstrip('/')}/{name}" for name, namespace in node.get_node_names_and_namespaces()]
 
 
@@ -31,47 +31,58 @@ def _never() -> bool:
     return False
 
 
-class _Peer:
-    """Another node's service or action."""
+class _ServerWatch:
+    """Waits for another node's service or action, and notices when that node dies.
+
+    A name such as "jcu/solve" starts with that of the node that serves it. `suffix` leads from an action's name to one
+    of its services.
+    """
 
     def __init__(self, node: Node, name: str, is_ready: Callable[[], bool], suffix: str = "") -> None:
-        self._node, self._name, self._is_ready = node, name, is_ready
+        self._node = node
+        self._name = name
+        self._is_ready = is_ready
         self._service = node.resolve_topic_name(name) + suffix
-        self._owner = node.resolve_topic_name(name.rpartition("/")[0] or name)
+        self._server_node = node.resolve_topic_name(name.rpartition("/")[0] or name)
 
     @property
     def ready(self) -> bool:
-        """A killed node still seems ready for a while, and its successor may not be yet."""
-        return self._is_ready() and self._node.count_services(self._service) >= self._owners()
+        """Return whether the server can be called."""
+        # A killed node still seems ready for a while, so every listed node of that name must offer the service.
+        return self._is_ready() and self._node.count_services(self._service) >= self._server_node_count()
 
-    def _owners(self) -> int:
-        return node_names(self._node).count(self._owner)
+    def _server_node_count(self) -> int:
+        return node_names(self._node).count(self._server_node)
 
-    async def _reach(self, timeout: float, cancelled: Callable[[], bool]) -> None:
+    async def _wait_until_ready(self, timeout: float, cancelled: Callable[[], bool]) -> None:
         if self.ready:
             return
         started = time.monotonic()
 
-        def settled() -> bool:
-            waited = time.monotonic() - started
-            return self.ready or cancelled() or (waited > DISCOVERY_S and not self._owners())
+        def is_decided() -> bool:
+            if self.ready or cancelled():
+                return True
+            return time.monotonic() - started > DISCOVERY_S and not self._server_node_count()
 
-        await until(self._node, settled, min(timeout, STARTING_S))
+        await until(self._node, is_decided, min(timeout, STARTING_S))
         if cancelled():
             raise ServiceError(Error.CANCELLED, "cancelled")
         if not self.ready:
             raise ServiceError(Error.UNAVAILABLE, f"{self._name} is not available: is its node running?")
 
-    async def _outcome(self, future: Any, started: float, timeout: float, cancelled: Callable[[], bool]) -> Any:
-        left, fewest = started + timeout - time.monotonic(), self._owners()
+    async def _wait_for_result(self, future: Any, started: float, timeout: float, cancelled: Callable[[], bool]) -> Any:
+        """Return the future's result, or raise a ServiceError that says why none came by `started` + `timeout`."""
+        time_left = started + timeout - time.monotonic()
+        fewest_nodes = self._server_node_count()
 
         def is_gone() -> bool:
-            """A node that is killed and started again at once is never missing: for a while it is there twice."""
-            nonlocal fewest
-            fewest = min(fewest, owners := self._owners())
-            return not self._is_ready() or owners > max(fewest, 1)
+            # A node that is killed and started again at once is never missing: for a while it is listed twice.
+            nonlocal fewest_nodes
+            nodes = self._server_node_count()
+            fewest_nodes = min(fewest_nodes, nodes)
+            return not self._is_ready() or nodes > max(fewest_nodes, 1)
 
-        await until(self._node, lambda: future.done() or cancelled() or is_gone(), left, future)
+        await until(self._node, lambda: future.done() or cancelled() or is_gone(), time_left, wake=future)
         if future.done():
             return future.result()
         if cancelled():
@@ -81,38 +92,45 @@ class _Peer:
         raise ServiceError(Error.TIMEOUT, f"{self._name} did not answer within {timeout:.3g} s")
 
 
-def _served(reply: Any) -> Any:
+def _checked_reply(reply: Any) -> Any:
+    """Return the reply, or raise the error that it carries."""
     if reply.error.code:
         raise ServiceError(reply.error.code, reply.error.message)
     return reply
 
 
-class Remote(_Peer):
+class Remote(_ServerWatch):
+    """A client of another node's service."""
+
     def __init__(self, node: Node, service: Any, name: str) -> None:
-        self._client = node.create_client(service, name, qos_profile=DEEP, callback_group=ReentrantCallbackGroup())
+        self._client = node.create_client(
+            service, name, qos_profile=DEEP_QUEUE, callback_group=ReentrantCallbackGroup()
+        )
         super().__init__(node, name, self._client.service_is_ready)
 
     async def call(self, request: Any, timeout: float, cancelled: Callable[[], bool] = _never) -> Any:
-        """The response. Its error, or the lack of one in time, raises ServiceError."""
+        """Return the response. Raise a ServiceError if it carries an error, or does not come within `timeout`."""
         started = time.monotonic()
-        await self._reach(timeout, cancelled)
+        await self._wait_until_ready(timeout, cancelled)
         future = self._client.call_async(request)
         try:
-            return _served(await self._outcome(future, started, timeout, cancelled))
+            return _checked_reply(await self._wait_for_result(future, started, timeout, cancelled))
         finally:
             self._client.remove_pending_request(future)
 
 
-class RemoteAction(_Peer):
+class RemoteAction(_ServerWatch):
+    """A client of another node's action."""
+
     def __init__(self, node: Node, action: Any, name: str) -> None:
         self._client = ActionClient(
             node,
             action,
             name,
             callback_group=ReentrantCallbackGroup(),
-            goal_service_qos_profile=DEEP,
-            result_service_qos_profile=DEEP,
-            cancel_service_qos_profile=DEEP,
+            goal_service_qos_profile=DEEP_QUEUE,
+            result_service_qos_profile=DEEP_QUEUE,
+            cancel_service_qos_profile=DEEP_QUEUE,
         )
         super().__init__(node, name, self._client.server_is_ready, "/_action/send_goal")
 
@@ -123,30 +141,31 @@ class RemoteAction(_Peer):
         feedback: Callable[[Any], None] | None = None,
         cancelled: Callable[[], bool] = _never,
     ) -> Any:
-        """The result, as for a service. A goal that is given up on is cancelled."""
+        """Return the result, or raise as for a service. A goal that is given up on is cancelled."""
         started = time.monotonic()
-        await self._reach(timeout, cancelled)
-        heard = time.monotonic()
+        await self._wait_until_ready(timeout, cancelled)
+        last_sign_of_life = time.monotonic()
 
-        def hear(message: Any) -> None:
-            nonlocal heard
-            heard = time.monotonic()
+        def on_feedback(message: Any) -> None:
+            nonlocal last_sign_of_life
+            last_sign_of_life = time.monotonic()
             if feedback:
                 feedback(message.feedback)
 
-        def given_up() -> bool:
-            if time.monotonic() - heard > SILENCE_S:
+        def check_silence_and_cancel() -> bool:
+            if time.monotonic() - last_sign_of_life > SILENCE_S:
                 raise ServiceError(Error.UNAVAILABLE, f"{self._name} has been silent for {SILENCE_S:g} s")
             return cancelled()
 
-        sent = self._client.send_goal_async(goal, hear)
+        acceptance = self._client.send_goal_async(goal, on_feedback)
+        accept_timeout = min(timeout, time.monotonic() - started + ACCEPT_S)
         try:
-            handle = await self._outcome(sent, started, min(timeout, heard - started + ACCEPT_S), cancelled)
-            heard = time.monotonic()
-            reply = await self._outcome(handle.get_result_async(), started, timeout, given_up)
+            handle = await self._wait_for_result(acceptance, started, accept_timeout, cancelled)
+            last_sign_of_life = time.monotonic()
+            reply = await self._wait_for_result(handle.get_result_async(), started, timeout, check_silence_and_cancel)
         except ServiceError:
-            sent.add_done_callback(lambda future: future.result().cancel_goal_async())
+            acceptance.add_done_callback(lambda future: future.result().cancel_goal_async())
             raise
         if reply.status == GoalStatus.STATUS_UNKNOWN:
             raise ServiceError(Error.UNAVAILABLE, f"{self._name} was restarted during the request")
-        return _served(reply.result)
+        return _checked_reply(reply.result)

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-USERS_OWN = (PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
+USER_SETTINGS_VARIABLES = (PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
 SOCKET_BUFFER = 2**26  # the kernel gives at most net.core.rmem_max
 
 # By default a reply is dropped if its caller is not matched within 0.1 s, and a lost fragment is missed only after 3 s.
@@ -37,13 +37,13 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 
 @contextmanager
 def profile() -> Iterator[None]:
-    """Make the process's first node within this. A user's own Fast DDS settings are left to stand."""
+    """Apply the profile, unless the user has their own Fast DDS settings. Create the first node in this context."""
     with ExitStack() as stack:
-        if not any(os.environ.get(name) for name in USERS_OWN):
+        if not any(os.environ.get(name) for name in USER_SETTINGS_VARIABLES):
             with suppress(OSError):  # on a full disk, the defaults are better than no node
                 path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "profile.xml")
-                most = int(Path("/proc/sys/net/core/rmem_max").read_text())
-                path.write_text(_PROFILE.format(buffer=min(SOCKET_BUFFER, most)))
+                kernel_limit = int(Path("/proc/sys/net/core/rmem_max").read_text())
+                path.write_text(_PROFILE.format(buffer=min(SOCKET_BUFFER, kernel_limit)))
                 os.environ[PROFILE_VARIABLE] = str(path)
                 stack.callback(os.environ.pop, PROFILE_VARIABLE)
         yield

@@ -1,4 +1,4 @@
-"""What the monitor and the viewer both watch: the results in force, and the newest data of their sensors."""
+"""Fetches what the monitor and the viewer both watch: the results in force, and the newest data of their sensors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,24 +10,22 @@ from calib_msgs.srv import GetRig, GetRigData, ListResults
 from ...model.data import Frame
 from ...model.errors import InputError, ServiceError
 from ...model.history import Record
-from ...model.keys import CAMERA_LIDAR, Pair
+from ...model.keys import Pair, SensorKey
 from ...model.result import Result
 from ...model.rig import Rig
 from .. import names
 from ..convert import frames_from, result_from, rig_from, time_from
 from .calls import Remote
 
-DATA_PATIENCE_S = 5.0
-REPLY_PATIENCE_S = 30.0
+DATA_TIMEOUT_S = 5.0
+REPLY_TIMEOUT_S = 30.0
 
 
 @dataclass
-class Sample:
-    """`silent` says, by pair, why there is no data."""
-
+class LatestData:
     rig: Rig = field(default_factory=lambda: Rig({}, {}))
     frames: list[Frame] = field(default_factory=list)
-    silent: dict[Pair, str] = field(default_factory=dict)
+    no_data_reasons: dict[Pair, str] = field(default_factory=dict)
     live: bool = True
 
     def add(self, rig: Rig, frames: list[Frame]) -> None:
@@ -36,49 +34,57 @@ class Sample:
 
 
 class Feed:
+    """Asks the CFSU for results, and the SDAU for data."""
+
     def __init__(self, node: Node) -> None:
-        self._results = Remote(node, ListResults, names.LIST_RESULTS)
-        self._data = Remote(node, GetRigData, names.GET_RIG_DATA)
-        self._found = Remote(node, GetRig, names.GET_FOUND_RIG)
+        self._list_results = Remote(node, ListResults, names.LIST_RESULTS)
+        self._get_rig_data = Remote(node, GetRigData, names.GET_RIG_DATA)
+        self._get_found_rig = Remote(node, GetRig, names.GET_FOUND_RIG)
 
     async def in_force(self) -> list[Record]:
-        reply = await self._results.call(ListResults.Request(in_force_only=True), REPLY_PATIENCE_S)
+        """Return the records of the results in force."""
+        reply = await self._list_results.call(ListResults.Request(in_force_only=True), REPLY_TIMEOUT_S)
         return [
             Record(item.result_id, result_from(item.result), True, item.expired, time_from(item.expires) or 0)
             for item in reply.records
         ]
 
-    async def sample(self, results: Sequence[Result], frames: int = 1) -> Sample:
-        """A sensor that is missing or silent does not hide the others."""
-        sample, cause = Sample(), ""
+    async def latest_data(self, results: Sequence[Result], frames: int = 1) -> LatestData:
+        """Return frames of these results' sensors. A sensor that is missing or silent does not hold up the others."""
+        data = LatestData()
+        lacking = ""
         try:
-            found = rig_from((await self._found.call(GetRig.Request(), REPLY_PATIENCE_S)).rig)
-            if present := [result for result in results if not _missing(result, found)]:
-                reply = await self._data.call(_request(present, frames), REPLY_PATIENCE_S)
-                sample.add(*frames_from(reply.rig, reply.frames))
-                sample.live, cause = reply.live, reply.lacking
+            rig_reply = await self._get_found_rig.call(GetRig.Request(), REPLY_TIMEOUT_S)
+            found_rig = rig_from(rig_reply.rig)
+            present = [result.pair for result in results if not _missing_sensor(result.pair, found_rig)]
+            if present:
+                reply = await self._get_rig_data.call(_data_request(present, frames), REPLY_TIMEOUT_S)
+                data.add(*frames_from(reply.rig, reply.frames))
+                data.live = reply.live
+                lacking = reply.lacking
         except (ServiceError, InputError) as error:
-            return Sample(silent={result.pair: str(error) for result in results})
+            return LatestData(no_data_reasons={result.pair: str(error) for result in results})
         for result in results:
-            if missing := _missing(result, found):
-                sample.silent[result.pair] = f"the SDAU finds no {missing}"
-            elif missing := _missing(result, sample.rig):
-                sample.silent[result.pair] = cause or f"nothing has come from {missing}"
-        return sample
+            if missing := _missing_sensor(result.pair, found_rig):
+                data.no_data_reasons[result.pair] = f"the SDAU finds no {missing}"
+            elif missing := _missing_sensor(result.pair, data.rig):
+                data.no_data_reasons[result.pair] = lacking or f"nothing has come from {missing}"
+        return data
 
 
-def _missing(result: Result, rig: Rig) -> str:
-    """The one of its two sensors that the rig lacks."""
-    return next((str(sensor) for sensor in (result.pair.parent, result.pair.child) if sensor not in rig), "")
+def _missing_sensor(pair: Pair, rig: Rig) -> SensorKey | None:
+    """Return the first of the pair's two sensors that the rig lacks."""
+    return next((sensor for sensor in (pair.parent, pair.child) if sensor not in rig), None)
 
 
-def _request(results: Sequence[Result], frames: int) -> GetRigData.Request:
-    lidars = [result.parent_id for result in results] + [r.child_id for r in results if r.type != CAMERA_LIDAR]
+def _data_request(pairs: Sequence[Pair], frames: int) -> GetRigData.Request:
+    parents_first = [pair.parent for pair in pairs] + [pair.child for pair in pairs]
+    sensors = dict.fromkeys(parents_first)
     request = GetRigData.Request(
-        cam_ids=list(dict.fromkeys(result.child_id for result in results if result.type == CAMERA_LIDAR)),
-        lidar_ids=list(dict.fromkeys(lidars)),
+        cam_ids=[sensor.id for sensor in sensors if sensor.is_camera],
+        lidar_ids=[sensor.id for sensor in sensors if sensor.is_lidar],
         frames=frames,
-        timeout=DATA_PATIENCE_S,
+        timeout=DATA_TIMEOUT_S,
     )
     request.settings.method = "scene"  # also on a rig that is calibrated with a board
     return request

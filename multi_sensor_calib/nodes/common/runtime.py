@@ -1,4 +1,4 @@
-"""What every node shares: the main loop, parameters and QoS."""
+"""The main loop, the parameters and the QoS profiles that every node shares."""
 
 import signal
 import sys
@@ -8,34 +8,36 @@ from typing import Any
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
-from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from ...model.errors import BAD_INPUT, InputError, require
 from . import dds
+from .rclpy_internals import RCLError
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 ALL_LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # of every publisher, as on /tf_static
 
 
 def parameter(node: Node, name: str, default: Any, description: str) -> Any:
-    """Declare a parameter that is read once, at the start. A number will do for a text, and an integer for a float."""
+    """Declare a read-only parameter, and return its value. An integer is also taken for a string or a float."""
     descriptor = ParameterDescriptor(description=description, read_only=True, dynamic_typing=True)
-    value, kind = node.declare_parameter(name, default, descriptor).value, type(default)
-    if type(value) is int and kind in (str, float):
-        return kind(value)
-    require(type(value) is kind, f"parameter {name} must be of type {kind.__name__}, not {value!r}")
+    value = node.declare_parameter(name, default, descriptor).value
+    expected_type = type(default)
+    if type(value) is int and expected_type in (str, float):
+        return expected_type(value)
+    require(type(value) is expected_type, f"parameter {name} must be of type {expected_type.__name__}, not {value!r}")
     return value
 
 
 def spin(executor: SingleThreadedExecutor, node: Node) -> None:
+    """Run the node's callbacks until ROS shuts down."""
     while node.context.ok():
         try:
             executor.spin_once()
         except ExternalShutdownException:
             return
-        except rclpy_implementation.RCLError as error:  # a reply to a caller that has gone
+        except RCLError as error:  # a reply to a caller that has gone
             if node.context.ok():
                 node.get_logger().warning(str(error))
 
@@ -45,7 +47,7 @@ def run(make_node: Callable[[], Node]) -> None:
     node = None
 
     def interrupt(*_: Any) -> None:
-        """Only a start is cut short. Later, rclpy ends the loop: an exception inside its C code would be a crash."""
+        """Interrupt the node's start. Later, rclpy ends the loop: an exception inside its C code would be a crash."""
         if node is None:
             raise KeyboardInterrupt
 

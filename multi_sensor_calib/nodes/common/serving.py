@@ -14,7 +14,7 @@ from calib_msgs.msg import Error
 
 from ...model.errors import InputError, ServiceError, require
 
-DEEP = QoSProfile(depth=256)  # the default keeps 10 requests, and silently drops those of a larger burst
+DEEP_QUEUE = QoSProfile(depth=256)  # the default keeps 10 requests, and silently drops those of a larger burst
 HEARTBEAT_S = 1.0  # action servers give feedback at least this often
 KEEP_GOALS_S = 60
 MAX_TIMEOUT_S = 86_400.0
@@ -22,42 +22,53 @@ MAX_MESSAGE_LENGTH = 2000
 
 
 def seconds(timeout: float, default: float) -> float:
-    """A request's `timeout` field."""
+    """Check a request's `timeout` field, and return it, or the default if it is zero."""
     require(0 <= timeout <= MAX_TIMEOUT_S, f"timeout must be 0 to {MAX_TIMEOUT_S:g} seconds")
     return timeout or default
 
 
 async def _answer(node: Node, handler: Callable[[Any, Any], Any], request: Any, reply: Any) -> Any:
-    """The handler's reply or, if it raises, an empty one with the error."""
+    """Return the reply that the handler fills or, if it raises, an empty one with the error."""
     try:
-        if inspect.isawaitable(pending := handler(request, reply)):
+        pending = handler(request, reply)
+        if inspect.isawaitable(pending):
             await pending
         return reply
     except Exception as error:
-        if isinstance(error, ServiceError | InputError):
-            code, message = getattr(error, "code", Error.BAD_REQUEST), str(error)
+        if isinstance(error, ServiceError):
+            code, message = error.code, error.message
+        elif isinstance(error, InputError):
+            code, message = Error.BAD_REQUEST, str(error)
         else:
             node.get_logger().error(traceback.format_exc())
             code, message = Error.INTERNAL, f"{node.get_name()} failed: {error!r}"
         traceback.clear_frames(error.__traceback__)  # they hold the request's images until the next full collection
-    return type(reply)(error=Error(code=code, message=message[:MAX_MESSAGE_LENGTH].encode(errors="replace").decode()))
+    valid_utf8 = message[:MAX_MESSAGE_LENGTH].encode(errors="replace").decode()
+    return type(reply)(error=Error(code=code, message=valid_utf8))
+
+
+def _clear(message: Any) -> None:
+    """Set every field of the message to its default."""
+    empty = type(message)()
+    for name in message.get_fields_and_field_types():
+        setattr(message, name, getattr(empty, name))
 
 
 def serve(node: Node, service: Any, name: str, handler: Callable[[Any, Any], Any]) -> None:
-    """`handler(request, response)`, plain or async, fills the response or raises."""
+    """Offer a service. `handler(request, response)`, plain or async, fills the response or raises."""
 
     async def callback(request: Any, response: Any) -> Any:
         return await _answer(node, handler, request, response)
 
-    node.create_service(service, name, callback, qos_profile=DEEP, callback_group=ReentrantCallbackGroup())
+    node.create_service(service, name, callback, qos_profile=DEEP_QUEUE, callback_group=ReentrantCallbackGroup())
 
 
 def serve_action(node: Node, action: Any, name: str, handler: Callable[[Any, Any], Any]) -> None:
-    """`handler(goal_handle, result)` is as for a service, and raises a "cancelled" error when it is asked to stop."""
+    """Offer an action. `handler(goal_handle, result)` is as for a service, and raises "cancelled" if asked to stop."""
 
     async def execute(handle: Any) -> Any:
         result = await _answer(node, handler, handle, action.Result())
-        handle.request.__init__()  # rclpy keeps a finished goal, and this one may hold many images
+        _clear(handle.request)  # rclpy keeps a finished goal, and this one may hold many images
         if result.error.code == Error.CANCELLED and handle.is_cancel_requested:
             handle.canceled()
         elif result.error.code:
@@ -73,8 +84,8 @@ def serve_action(node: Node, action: Any, name: str, handler: Callable[[Any, Any
         execute,
         callback_group=ReentrantCallbackGroup(),
         cancel_callback=lambda _: CancelResponse.ACCEPT,
-        goal_service_qos_profile=DEEP,
-        result_service_qos_profile=DEEP,
-        cancel_service_qos_profile=DEEP,
+        goal_service_qos_profile=DEEP_QUEUE,
+        result_service_qos_profile=DEEP_QUEUE,
+        cancel_service_qos_profile=DEEP_QUEUE,
         result_timeout=KEEP_GOALS_S,
     )

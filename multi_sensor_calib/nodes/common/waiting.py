@@ -19,22 +19,24 @@ _STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 
 
 def every(node: Node, seconds: float, callback: Callable[[], Any]) -> Timer:
+    """Start a periodic timer."""
     return node.create_timer(seconds, callback, ReentrantCallbackGroup(), _STEADY)
 
 
 async def until(node: Node, condition: Callable[[], object], timeout: float = math.inf, wake: Any = None) -> bool:
-    """Whether the condition came true in time. It is looked at every POLL_S, and when the future `wake` is done."""
-    deadline, tick = time.monotonic() + timeout, Future()
+    """Return whether the condition comes true in time. It is tested every POLL_S, and once the future `wake` ends."""
+    deadline = time.monotonic() + timeout
+    tick = Future()
 
-    def ring(*_: Any) -> None:
+    def resume(*_: Any) -> None:
         if not tick.done():
             tick.set_result(None)
         if node.executor is not None:
             node.executor.wake()
 
-    timer = every(node, max(min(POLL_S, timeout), 0.001), ring)
+    timer = every(node, max(min(POLL_S, timeout), 0.001), resume)
     if wake is not None:
-        wake.add_done_callback(ring)
+        wake.add_done_callback(resume)
     try:
         while not condition():
             if time.monotonic() >= deadline:
@@ -51,7 +53,7 @@ async def sleep(node: Node, seconds: float) -> None:
 
 
 def background(function: Callable[[], T]) -> "concurrent.futures.Future[T]":
-    """Start it on a thread that does not hold up the node's exit."""
+    """Start the function on a thread that does not hold up the node's exit."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
 
     def work() -> None:
@@ -65,7 +67,7 @@ def background(function: Callable[[], T]) -> "concurrent.futures.Future[T]":
 
 
 async def in_thread(node: Node, function: Callable[[], T]) -> T:
-    """Slow work, while the node goes on answering."""
+    """Run a slow function on a thread and return its result, while the node goes on answering."""
     outcome = background(function)
     await until(node, outcome.done, wake=outcome)
     return outcome.result()

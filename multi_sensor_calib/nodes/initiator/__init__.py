@@ -1,1 +1,1 @@
-"""The initiator: runs the three exchanges for a person, and stores the result."""
+"""The initiator: calls the CFSU, the SDAU and the JCU in turn for a user, and stores the result."""

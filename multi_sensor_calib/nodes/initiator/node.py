@@ -20,7 +20,7 @@ from .. import convert, names
 from ..common.runtime import parameter, run
 from ..common.serving import HEARTBEAT_S, seconds, serve, serve_action
 from ..common.waiting import every, in_thread
-from .session import Batch, Session, Units
+from .session import Batch, InitiatorClients, Session
 
 SERVICE_TIMEOUT_S, ACTION_TIMEOUT_S = 30.0, 300.0
 MAX_SESSIONS = 4
@@ -29,73 +29,87 @@ MAX_SESSIONS = 4
 class Initiator(Node):
     def __init__(self) -> None:
         super().__init__("initiator")
-        usual = default_folder().with_name("multi_sensor_calib_captures")
-        captures = parameter(self, "captures", "", f"Where a goal's save_as makes its folder; by default {usual}")
-        self._captures = Path(captures).expanduser().absolute() if captures else usual
-        self._units, self._sessions = Units(self), 0
+        default = default_folder().with_name("multi_sensor_calib_captures")
+        captures = parameter(self, "captures", "", f"Where a goal's save_as makes its folder; by default {default}")
+        self._captures = Path(captures).expanduser().absolute() if captures else default
+        self._units = InitiatorClients(self)
+        self._session_count = 0
         serve(self, Initiate, names.INITIATE, self._initiate)
         serve_action(self, Collect, names.COLLECT, self._collect)
 
     async def _initiate(self, request: Any, response: Any) -> None:
-        with self._session(request, SERVICE_TIMEOUT_S, patient=False, cancelled=lambda: False) as session:
+        with self._session(request, SERVICE_TIMEOUT_S, waits_for_topics=False, cancelled=lambda: False) as session:
             await self._run(session, response)
 
     async def _collect(self, handle: Any, result: Any) -> None:
         goal = handle.request
         folder = self._captures / checked_id(goal.save_as, "save_as") if goal.save_as else None
         require(not (folder and folder.exists()), f"save_as: {folder} exists already")
-        with self._session(goal, ACTION_TIMEOUT_S, True, lambda: handle.is_cancel_requested) as session:
-            heartbeat = every(self, HEARTBEAT_S / 2, lambda: handle.publish_feedback(session.status))
+
+        def is_cancelled() -> bool:
+            return handle.is_cancel_requested
+
+        with self._session(goal, ACTION_TIMEOUT_S, waits_for_topics=True, cancelled=is_cancelled) as session:
+            heartbeat = every(self, HEARTBEAT_S / 2, lambda: handle.publish_feedback(session.feedback))
             try:
                 await self._run(session, result)
             except ServiceError as error:  # what was collected is worth keeping all the more
-                _, saved = await self._save(session, folder)
-                raise ServiceError(error.code, "; ".join(filter(None, [error.message, saved]))) from None
+                _, note = await self._save(session, folder)
+                raise ServiceError(error.code, "; ".join(filter(None, [error.message, note]))) from None
             else:
-                result.saved_to, saved = await self._save(session, folder)
-                result.summary = "\n".join(filter(None, [result.summary, saved]))
+                result.saved_to, note = await self._save(session, folder)
+                result.summary = "\n".join(filter(None, [result.summary, note]))
             finally:
                 self.destroy_timer(heartbeat)
 
     @contextmanager
-    def _session(self, request: Any, usual_s: float, patient: bool, cancelled: Callable[[], bool]) -> Iterator[Session]:
+    def _session(
+        self, request: Any, default_timeout: float, waits_for_topics: bool, cancelled: Callable[[], bool]
+    ) -> Iterator[Session]:
+        """Open a session for the request, unless MAX_SESSIONS are under way."""
         require(request.frames <= MAX_FRAMES, f"frames must be at most {MAX_FRAMES}")
-        session = Session(self._units, request, seconds(request.timeout, usual_s), patient, cancelled)
-        if self._sessions >= MAX_SESSIONS:
+        session = Session(self._units, request, seconds(request.timeout, default_timeout), waits_for_topics, cancelled)
+        if self._session_count >= MAX_SESSIONS:
             raise ServiceError(msg.Error.BUSY, f"the initiator is busy with {MAX_SESSIONS} requests: try again shortly")
-        self._sessions += 1
+        self._session_count += 1
         try:
             yield session
         finally:
-            self._sessions -= 1
+            self._session_count -= 1
 
     async def _run(self, session: Session, reply: Any) -> None:
         started = time.monotonic()
         reply.results, reply.receipts = await session.run()
-        reply.passed = not session.missing and all(one.calib_status == one.SUCCESS for one in reply.results)
-        reply.summary = "\n".join([*map(_line, reply.results, reply.receipts), *session.missing])
+        reply.passed = not session.missing and all(result.calib_status == result.SUCCESS for result in reply.results)
+        reply.summary = "\n".join([*map(_summary_line, reply.results, reply.receipts), *session.missing])
         self.get_logger().info(f"after {time.monotonic() - started:.1f} s: {reply.summary}")
 
     async def _save(self, session: Session, folder: Path | None) -> tuple[str, str]:
-        """The folder, if the frames are in it, and what to tell. Further batches get numbered folders beside it."""
+        """Save the collected frames. Return the folder, or "" if they are not in it, and a note for the user.
+
+        Further batches get numbered folders beside it.
+        """
         batches = [batch for batch in session.batches if batch.frames]
         if not folder or not batches:
             return "", ""
-        session.status.stage = "saving"
+        session.feedback.stage = "saving"
         folders = [folder, *(folder.with_name(f"{folder.name}-{n}") for n in range(2, len(batches) + 1))]
         try:
-            await in_thread(self, lambda: list(map(_write, folders, batches)))
+            await in_thread(self, lambda: _write_batches(folders, batches))
         except (OSError, ValueError) as error:
             return "", f"the frames could not be saved: {error}"
         return str(folder), f"saved the frames in {', '.join(map(str, folders))}"
 
 
-def _write(folder: Path, batch: Batch) -> None:
-    write_capture(folder, *convert.frames_from(convert.rig_msg(batch.rig), batch.frames))
+def _write_batches(folders: list[Path], batches: list[Batch]) -> None:
+    for folder, batch in zip(folders, batches, strict=True):
+        rig, frames = convert.frames_from(convert.rig_msg(batch.rig), batch.frames)
+        write_capture(folder, rig, frames)
 
 
-def _line(result: msg.Result, receipt: msg.Receipt) -> str:
-    pair, quality = f"{result.child_id} against {result.parent_id}", result.quality
+def _summary_line(result: msg.Result, receipt: msg.Receipt) -> str:
+    pair = f"{result.child_id} against {result.parent_id}"
+    quality = result.quality
     if result.calib_status != result.SUCCESS:
         return f"{pair} failed: {quality.reason}"
     state = "is in force" if receipt.applied else "is stored"

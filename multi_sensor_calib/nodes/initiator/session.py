@@ -1,4 +1,4 @@
-"""One run of the three exchanges: configurations, frames until the verdict has enough, and the stored results."""
+"""One run of the initiator: it gets configurations, collects and solves frames until they suffice, and stores."""
 
 import time
 import uuid
@@ -14,27 +14,30 @@ from calib_msgs.action import Collect, Solve
 from ...formats.recording import MORE_FRAMES_FACTOR, MOST_FRAMES
 from ...model.config import Config
 from ...model.errors import ServiceError
-from ...model.keys import CAMERA_LIDAR
-from ...model.rig import Rig
+from ...model.rig import Rig, Settings
 from .. import convert, names
 from ..common.calls import Remote, RemoteAction
 from ..common.limits import CFSU_S, MAX_REPLY_BYTES, READING_S
 from ..common.waiting import sleep
 
-FOUND_S = 5.0  # for a sensor that has only just started to reach the CFSU
-ROUND_S = 4.0  # of live collecting between two looks at the clock; longer than the SDAU takes to miss a topic
-FIRST_COUNT = 10
+NEW_SENSOR_WAIT_S = 5.0  # for a sensor that has only just started to reach the CFSU
+ROUND_S = 4.0  # the longest request for live frames; longer than the SDAU takes to notice a silent topic
+SHORTEST_ROUND_S = 0.01
+RETRY_S = 0.25
+LIVE_FRAME_STEP = 10  # live frames are collected this many at a time
 # With no new frame for this long, what there is gets solved. Carrying a board to its next pose takes longer.
 SCENE_PAUSE_S, BOARD_PAUSE_S = 4.0, 15.0
 
 
-class Units:
+class InitiatorClients:
+    """The services and the action of the three units that the initiator calls."""
+
     def __init__(self, node: Node) -> None:
         self.node = node
         self.get_config = Remote(node, srv.GetConfig, names.GET_CONFIG)
-        self.store = Remote(node, srv.StoreResults, names.STORE_RESULTS)
-        self.get_rig = Remote(node, srv.GetRig, names.GET_FOUND_RIG)
-        self.get_data = Remote(node, srv.GetRigData, names.GET_RIG_DATA)
+        self.store_results = Remote(node, srv.StoreResults, names.STORE_RESULTS)
+        self.get_found_rig = Remote(node, srv.GetRig, names.GET_FOUND_RIG)
+        self.get_rig_data = Remote(node, srv.GetRigData, names.GET_RIG_DATA)
         self.solve = RemoteAction(node, Solve, names.SOLVE)
 
 
@@ -50,138 +53,181 @@ class Batch:
     live: bool = False
 
     def add(self, reply: Any) -> None:
-        """The SDAU knows the sensors; the configurations give the hints and the settings."""
+        """Take in the SDAU's reply. Live frames add to the earlier ones, and a recording's replace them."""
         self.live = reply.live
         self.frames = [*self.frames, *reply.frames] if reply.live else list(reply.frames)
         if not reply.frames:
             return
-        found, first = self.rig.updated(convert.rig_from(reply.rig)), self.configs[0]
+        # The SDAU knows the sensors, and the configurations give the hints and the settings.
+        found = self.rig.updated(convert.rig_from(reply.rig))
+        first = self.configs[0]
+        rig = Rig(found.cameras, found.lidars, first.settings, first.vehicle_id, first.time_to_live)
         hints = {config.pair.child: config.hint for config in self.configs if config.hint is not None}
-        self.rig = Rig(found.cameras, found.lidars, first.settings, first.vehicle_id, first.time_to_live).with_hints(
-            hints
-        )
+        self.rig = rig.with_hints(hints)
 
     @property
-    def most_frames(self) -> int:
+    def frame_limit(self) -> int:
+        """Return the most frames that are worth solving and fit in one message."""
         sizes = [convert.data_bytes(frame.camera, frame.lidar) for frame in self.frames]
         return min(MOST_FRAMES, MAX_REPLY_BYTES // max(sizes, default=1))
 
 
 class Session:
-    """`status` is the feedback to give. A `patient` session waits for topics that are silent, until its time is up."""
+    """Serves one request. With `waits_for_topics`, a silent topic is awaited until the time is up, and is no error."""
 
     def __init__(
-        self, units: Units, request: Any, timeout: float, patient: bool, cancelled: Callable[[], bool]
+        self,
+        clients: InitiatorClients,
+        request: Any,
+        timeout: float,
+        waits_for_topics: bool,
+        cancelled: Callable[[], bool],
     ) -> None:
-        self.status, self.batches, self.missing = Collect.Feedback(stage="configuring"), list[Batch](), list[str]()
-        self._units, self._request, self._patient, self._cancelled = units, request, patient, cancelled
+        self.feedback = Collect.Feedback(stage="configuring")
+        self.batches: list[Batch] = []
+        self.missing: list[str] = []  # a line for each sensor that got no result
+        self._clients = clients
+        self._request = request
+        self._waits_for_topics = waits_for_topics
+        self._cancelled = cancelled
         self._deadline = time.monotonic() + timeout
 
     async def run(self) -> tuple[list[msg.Result], list[msg.Receipt]]:
-        self.batches = await self._plan()
-        results = [result for batch in self.batches for result in await self._calibrate(batch)]
+        self.batches = await self._plan_batches()
+        results = []
+        for batch in self.batches:
+            results += await self._calibrate(batch)
         if self._cancelled():
             raise ServiceError(msg.Error.CANCELLED, "cancelled")
-        self.status.stage = "storing"
-        stored = await self._units.store.call(
-            srv.StoreResults.Request(results=results, apply=self._request.apply), CFSU_S
-        )
-        return results, stored.receipts
+        self.feedback.stage = "storing"
+        request = srv.StoreResults.Request(results=results, apply=self._request.apply)
+        reply = await self._clients.store_results.call(request, CFSU_S)
+        return results, reply.receipts
 
-    async def _plan(self) -> list[Batch]:
-        configs = await self._configs()
-        is_pair = self._request.cam_id or self._request.child_lidar_id
-        helpers: list[str] = []
-        if not is_pair:
-            found = convert.rig_from((await self._units.get_rig.call(srv.GetRig.Request(), CFSU_S)).rig)
-            lost = [config for config in configs if config.pair.child not in found]
-            if len(lost) < len(configs):
-                self.missing += [f"{config.child_id}: the SDAU does not have this sensor" for config in lost]
-                configs = [config for config in configs if config not in lost]
-            helpers = list(found.lidars)  # a camera may overlap only one of these
-        groups: dict[Any, list[Config]] = {}
+    async def _plan_batches(self) -> list[Batch]:
+        configs = await self._fetch_configs()
+        other_lidars: list[str] = []
+        is_for_whole_rig = not (self._request.cam_id or self._request.child_lidar_id)
+        if is_for_whole_rig:
+            reply = await self._clients.get_found_rig.call(srv.GetRig.Request(), CFSU_S)
+            found = convert.rig_from(reply.rig)
+            absent = [config for config in configs if config.pair.child not in found]
+            if len(absent) < len(configs):
+                self.missing += [f"{config.child_id}: the SDAU does not have this sensor" for config in absent]
+                configs = [config for config in configs if config not in absent]
+            other_lidars = list(found.lidars)  # a camera may overlap only one of these
+        groups: dict[tuple[str, Settings], list[Config]] = {}
         for config in configs:
             groups.setdefault((config.lidar_id, config.settings), []).append(config)
-        return [
-            Batch(
-                group,
-                [config.child_id for config in group if config.type == CAMERA_LIDAR],
-                list(dict.fromkeys([lidar_id, *helpers, *(c.child_id for c in group if c.type != CAMERA_LIDAR)])),
-            )
-            for (lidar_id, _), group in groups.items()
-        ]
+        return [_new_batch(group, other_lidars) for group in groups.values()]
 
-    async def _configs(self) -> list[Config]:
+    async def _fetch_configs(self) -> list[Config]:
+        """Return the requested configurations, waiting for the CFSU to learn of sensors that have only just started."""
         ids = {name: getattr(self._request, name) for name in ("cam_id", "lidar_id", "child_lidar_id")}
         request = srv.GetConfig.Request(type=srv.GetConfig.Request.ALL, **ids)
-        give_up = min(self._deadline, time.monotonic() + FOUND_S) if any(ids.values()) else self._deadline
+        deadline = self._deadline
+        if any(ids.values()):
+            deadline = min(deadline, time.monotonic() + NEW_SENSOR_WAIT_S)
         while True:
             try:
-                if configs := (await self._units.get_config.call(request, CFSU_S, self._cancelled)).configs:
-                    return list(map(convert.config_from, configs))
-                raise ServiceError(msg.Error.NOT_FOUND, "no pair is configured, and none was found on the topics")
+                reply = await self._clients.get_config.call(request, CFSU_S, self._cancelled)
+                if not reply.configs:
+                    raise ServiceError(msg.Error.NOT_FOUND, "no pair is configured, and none was found on the topics")
+                return list(map(convert.config_from, reply.configs))
             except ServiceError as error:
-                if error.code != msg.Error.NOT_FOUND or time.monotonic() > give_up:
+                if error.code != msg.Error.NOT_FOUND or time.monotonic() > deadline:
                     raise
-                self.status.lacking = error.message
-            await sleep(self._units.node, 0.25)
+                self.feedback.lacking = error.message
+            await sleep(self._clients.node, RETRY_S)
 
     async def _calibrate(self, batch: Batch) -> list[msg.Result]:
-        count, collection, results = self._request.frames, uuid.uuid4().hex, list[msg.Result]()
+        """Collect and solve, and do so again with more frames while a failed result asks for them."""
+        count = self._request.frames
+        collection_id = uuid.uuid4().hex
+        results: list[msg.Result] = []
         while True:
-            solved = len(batch.frames)
-            await self._collect(batch, count, collection)
-            if len(batch.frames) > solved:
+            count_before = len(batch.frames)
+            await self._collect(batch, count, collection_id)
+            has_new_frames = len(batch.frames) > count_before
+            if has_new_frames:
                 results = await self._solve(batch)
             elif not results:
-                raise ServiceError(msg.Error.MISSING_DATA, f"no frame was collected in time: {self.status.lacking}")
-            reasons = [f"{one.child_id}: {one.quality.reason}" for one in results if one.quality.wants_more]
-            run_out = time.monotonic() >= self._deadline if batch.live else len(batch.frames) <= solved
-            if not reasons or run_out or len(batch.frames) >= batch.most_frames:
-                solved_ids = {(result.type, result.child_id) for result in results}
-                absent = [config for config in batch.configs if (config.type, config.child_id) not in solved_ids]
-                self.missing += [f"{config.child_id}: no data; {self.status.lacking}" for config in absent]
-                return results
-            self.status.lacking = "; ".join(reasons)
-            more = len(batch.frames) + FIRST_COUNT if batch.live else len(batch.frames) * MORE_FRAMES_FACTOR
-            count = min(more, batch.most_frames)
+                raise ServiceError(msg.Error.MISSING_DATA, f"no frame was collected in time: {self.feedback.lacking}")
+            wanting_more = [result for result in results if result.quality.wants_more]
+            can_get_more = time.monotonic() < self._deadline if batch.live else has_new_frames
+            if not wanting_more or not can_get_more or len(batch.frames) >= batch.frame_limit:
+                break
+            self.feedback.lacking = "; ".join(f"{result.child_id}: {result.quality.reason}" for result in wanting_more)
+            count = len(batch.frames) + LIVE_FRAME_STEP if batch.live else len(batch.frames) * MORE_FRAMES_FACTOR
+            count = min(count, batch.frame_limit)
+        solved = {(result.type, result.child_id) for result in results}
+        for config in batch.configs:
+            if (config.type, config.child_id) not in solved:
+                self.missing.append(f"{config.child_id}: no data; {self.feedback.lacking}")
+        return results
 
-    async def _collect(self, batch: Batch, count: int, collection: str) -> None:
-        """Until the batch has `count` frames, new ones have stopped coming, or the time is up."""
-        self.status.stage, had, added_at = "collecting", len(batch.frames), time.monotonic()
+    async def _collect(self, batch: Batch, count: int, collection_id: str) -> None:
+        """Add frames until the batch has `count` (0 for the usual), new ones have stopped coming, or the time is up."""
+        self.feedback.stage = "collecting"
+        wanted = count or LIVE_FRAME_STEP
+        count_before = len(batch.frames)
+        last_frame_at = time.monotonic()
         request = srv.GetRigData.Request(
             cam_ids=batch.cameras,
             lidar_ids=batch.lidars,
             frames=count,
             settings=convert.settings_msg(batch.configs[0].settings),
-            collection=collection,
+            collection=collection_id,
         )
         while True:
             if batch.live:
-                request.frames = (count or FIRST_COUNT) - len(batch.frames)
-            request.timeout = max(min(ROUND_S, self._deadline - time.monotonic()), 0.01 if batch.frames else ROUND_S)
-            try:
-                reply = await self._units.get_data.call(request, READING_S, self._cancelled)
-            except ServiceError as error:
-                if error.code != msg.Error.MISSING_DATA or not (self._patient or batch.frames):
-                    raise
-                reply = srv.GetRigData.Response(live=True, lacking=error.message)
-                await sleep(self._units.node, 0.25)
+                request.frames = wanted - len(batch.frames)
+            reply = await self._request_round(request, has_frames=bool(batch.frames))
             batch.add(reply)
-            now, wanted = time.monotonic(), count or FIRST_COUNT
-            added_at = now if reply.frames else added_at
-            self.status.frames, self.status.progress = len(batch.frames), min(len(batch.frames) / wanted, 1.0)
-            self.status.lacking = reply.lacking or self.status.lacking
-            paused = len(batch.frames) > had and now - added_at >= (BOARD_PAUSE_S if reply.board else SCENE_PAUSE_S)
-            if not reply.live or paused or len(batch.frames) >= min(wanted, batch.most_frames) or now >= self._deadline:
+            now = time.monotonic()
+            if reply.frames:
+                last_frame_at = now
+            self.feedback.frames = len(batch.frames)
+            self.feedback.progress = min(len(batch.frames) / wanted, 1.0)
+            self.feedback.lacking = reply.lacking or self.feedback.lacking
+            pause_s = BOARD_PAUSE_S if reply.board else SCENE_PAUSE_S
+            has_paused = len(batch.frames) > count_before and now - last_frame_at >= pause_s
+            has_enough = len(batch.frames) >= min(wanted, batch.frame_limit)
+            if not reply.live or has_paused or has_enough or now >= self._deadline:
                 return
 
-    async def _solve(self, batch: Batch) -> list[msg.Result]:
-        def follow(feedback: Any) -> None:
-            self.status.stage, self.status.progress = feedback.stage, feedback.progress
+    async def _request_round(self, request: Any, has_frames: bool) -> Any:
+        """Ask the SDAU for frames once. Missing data that can be waited for gives an empty reply."""
+        request.timeout = ROUND_S
+        if has_frames:  # without any, a whole round is allowed even past the deadline
+            time_left = self._deadline - time.monotonic()
+            request.timeout = max(min(ROUND_S, time_left), SHORTEST_ROUND_S)
+        try:
+            return await self._clients.get_rig_data.call(request, READING_S, self._cancelled)
+        except ServiceError as error:
+            can_wait = self._waits_for_topics or has_frames
+            if error.code != msg.Error.MISSING_DATA or not can_wait:
+                raise
+            await sleep(self._clients.node, RETRY_S)
+            return srv.GetRigData.Response(live=True, lacking=error.message)
 
-        caller = self._units.node.get_fully_qualified_name()
+    async def _solve(self, batch: Batch) -> list[msg.Result]:
+        """Have the JCU solve the batch, and return the results of its configurations only."""
+
+        def relay(feedback: Any) -> None:
+            self.feedback.stage = feedback.stage
+            self.feedback.progress = feedback.progress
+
+        caller = self._clients.node.get_fully_qualified_name()
         goal = Solve.Goal(rig=convert.rig_msg(batch.rig), frames=batch.frames, caller=caller)
-        results = (await self._units.solve.call(goal, feedback=follow, cancelled=self._cancelled)).results
+        reply = await self._clients.solve.call(goal, feedback=relay, cancelled=self._cancelled)
         wanted = {(config.type, config.child_id) for config in batch.configs}
-        return [result for result in results if (result.type, result.child_id) in wanted]
+        return [result for result in reply.results if (result.type, result.child_id) in wanted]
+
+
+def _new_batch(configs: list[Config], other_lidars: list[str]) -> Batch:
+    """Return an empty batch for configurations that share their parent, which is its first LiDAR."""
+    children = [config.pair.child for config in configs]
+    cameras = [child.id for child in children if child.is_camera]
+    lidars = [configs[0].lidar_id, *other_lidars, *(child.id for child in children if child.is_lidar)]
+    return Batch(configs, cameras, list(dict.fromkeys(lidars)))

@@ -12,7 +12,8 @@ from ..common.memory import give_memory_back
 from .channel import DONE, FAILED, PROGRESS, READY, REFUSED, Channel
 
 
-def _solve(channel: Channel) -> None:
+def _run_next_job(channel: Channel) -> None:
+    """Receive one job, run it, and send its outcome."""
     task, arguments = channel.receive()
     try:
         if task == "check":
@@ -32,7 +33,7 @@ def _solve(channel: Channel) -> None:
 
 
 def _end_with_parent() -> None:
-    """The parent never writes to standard input, which closes however the parent ends."""
+    """Exit once standard input closes, as it does however the parent ends. The parent never writes to it."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 
@@ -47,7 +48,7 @@ def main() -> None:
     try:
         channel.send(READY, None)
         while True:
-            _solve(channel)
+            _run_next_job(channel)
             give_memory_back()
     except ConnectionError:
         return

@@ -1,1 +1,1 @@
-"""The monitor node: expiry and drift of the results in force, on /diagnostics."""
+"""The monitor node: reports expiry and drift of the results in force on /diagnostics."""

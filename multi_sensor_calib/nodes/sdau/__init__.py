@@ -1,1 +1,1 @@
-"""The sensor data acquisition unit: synchronised frames from live topics or a recording."""
+"""The sensor data acquisition unit: serves synchronised frames from live topics or a recording."""

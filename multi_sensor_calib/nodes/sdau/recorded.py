@@ -1,22 +1,24 @@
-"""Frames from a recording."""
+"""Takes frames from a recording."""
 
 from dataclasses import replace
 
 from ...formats.recording import open_recording
-from .order import Acquired, Order, check_size, ordered_rig, with_motions
+from .request import AcquiredFrames, FrameRequest, check_reply_size, load_with_velocities, requested_rig
 
 
 class RecordedSource:
     def __init__(self, path: str, rig_file: str) -> None:
         self._recording = open_recording(path, rig_file or None)
         self._recording.chosen(None, None)  # refuses a recording that is of no use
-        self.rig, self.notes = self._recording.rig, [*self._recording.notes, *self._recording.lacks]
+        self.rig = self._recording.rig
+        self.notes = [*self._recording.notes, *self._recording.lacks]
 
-    def acquire(self, order: Order) -> Acquired:
+    def acquire(self, request: FrameRequest) -> AcquiredFrames:
         from ...compute.parallel import parallel_map
 
-        rig = ordered_rig(self.rig, order, self._recording.lacks)
-        frames = self._recording.frames(order.count, rig.cameras, rig.lidars)
+        rig = requested_rig(self.rig, request, self._recording.lacks)
+        frames = self._recording.frames(request.count, rig.cameras, rig.lidars)
+        # The first frame is loaded alone, so that a request that is too large is refused quickly.
         first = replace(frames[0], images=dict(frames[0].images), scans=dict(frames[0].scans))
-        check_size(first, len(frames))
-        return Acquired(rig, parallel_map(with_motions, [first, *frames[1:]]), self.notes)
+        check_reply_size(first, len(frames))
+        return AcquiredFrames(rig, parallel_map(load_with_velocities, [first, *frames[1:]]), self.notes)

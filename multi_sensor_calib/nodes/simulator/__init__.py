@@ -1,1 +1,1 @@
-"""The simulator node: a simulated rig's images and scans as live topics."""
+"""The simulator node: publishes a simulated rig's images and scans as live topics."""

@@ -3,7 +3,10 @@
 The vehicle stands in one scene for a while, and then in the next, which has been rendered meanwhile.
 """
 
+import math
+import posixpath
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +23,8 @@ from ..common.runtime import parameter, run
 from ..common.waiting import background, every
 from ..convert.drivers import camera_info_message, image_message, scan_message, topic_word
 
-KNOCK = {
-    "knock_deg": (0.0, "How far the knocked sensor has turned about its own y axis. May be set while running."),
+KNOCK_PARAMETERS = {
+    "knock_deg": (0.0, "How far the knocked sensor is rotated about its own y axis. May be set while running."),
     "knock_sensor": ("", "The id of the knocked sensor; empty for the first camera. May be set while running."),
 }
 
@@ -36,65 +39,74 @@ class Simulator(Node):
         self._hold = parameter(self, "hold", 0.5, "Seconds for which the vehicle stands in each scene, at least.")
         best_effort = parameter(self, "best_effort", False, "Publish best-effort, as many drivers do.")
         require(0 < rate <= 1000, "parameter rate must be above 0 and at most 1000")
-        self._untouched = simulate(read_rig(Path(rig_file)) if rig_file else None, seed, 0, Scenario(scene))
-        for name, (default, description) in KNOCK.items():
+        self._nominal = simulate(read_rig(Path(rig_file)) if rig_file else None, seed, 0, Scenario(scene))
+        for name, (default, description) in KNOCK_PARAMETERS.items():
             self.declare_parameter(name, default, ParameterDescriptor(description=description, dynamic_typing=True))
         self._simulation = self._knocked({})
-        self.add_on_set_parameters_callback(self._knock)
+        self.add_on_set_parameters_callback(self._on_set_parameters)
         reliability = ReliabilityPolicy.BEST_EFFORT if best_effort else ReliabilityPolicy.RELIABLE
         self._advertise(QoSProfile(depth=2, reliability=reliability))
-        self._index, self._since = 0, -float("inf")
-        self._messages: list[tuple[Any, Any]] = []
+        self._index = 0  # of the frame that is being rendered
+        self._scene_started_at = -math.inf
+        self._messages: list[tuple[Any, Any]] = []  # each after its publisher
         self._render_next()
         every(self, 1 / rate, self._publish)
 
     def _advertise(self, qos: QoSProfile) -> None:
-        rig = self._untouched.rig
-        self._cameras, self._lidars = {}, {}
+        rig = self._nominal.rig
+        self._camera_publishers = {}
+        self._lidar_publishers = {}
         for name, camera in rig.cameras.items():
             topic = camera.topic or f"{topic_word(name)}/image_raw"
-            info_topic = camera.info_topic or "".join(topic.rpartition("/")[:2]) + "camera_info"
-            images, infos = self.create_publisher(Image, topic, qos), self.create_publisher(CameraInfo, info_topic, qos)
-            self._cameras[name] = images, infos
+            info_topic = camera.info_topic or posixpath.join(posixpath.dirname(topic), "camera_info")
+            images = self.create_publisher(Image, topic, qos)
+            infos = self.create_publisher(CameraInfo, info_topic, qos)
+            self._camera_publishers[name] = images, infos
         for name, lidar in rig.lidars.items():
-            self._lidars[name] = self.create_publisher(PointCloud2, lidar.topic or f"{topic_word(name)}/points", qos)
+            topic = lidar.topic or f"{topic_word(name)}/points"
+            self._lidar_publishers[name] = self.create_publisher(PointCloud2, topic, qos)
 
     def _knocked(self, changes: dict[str, Any]) -> Simulation:
-        degrees, sensor = (changes.get(name, self.get_parameter(name).value) for name in KNOCK)
+        """Return the simulation as the knock parameters would make it, with these changes to them."""
+        degrees, sensor = (changes.get(name, self.get_parameter(name).value) for name in KNOCK_PARAMETERS)
         require(type(degrees) in (int, float), "parameter knock_deg must be a number")
-        rig = self._untouched.rig
-        return self._untouched.knocked(str(sensor) or next(iter(rig.cameras), rig.root), degrees)
+        rig = self._nominal.rig
+        default_sensor = next(iter(rig.cameras), rig.root)
+        return self._nominal.knocked(str(sensor) or default_sensor, degrees)
 
-    def _knock(self, parameters: list[Any]) -> SetParametersResult:
-        if changes := {item.name: item.value for item in parameters if item.name in KNOCK}:
+    def _on_set_parameters(self, parameters: list[Any]) -> SetParametersResult:
+        changes = {item.name: item.value for item in parameters if item.name in KNOCK_PARAMETERS}
+        if changes:
             try:
                 self._simulation = self._knocked(changes)
             except InputError as error:
                 return SetParametersResult(successful=False, reason=str(error))
-            self._since = -float("inf")
+            self._scene_started_at = -math.inf
             self._render_next()
         return SetParametersResult(successful=True)
 
     def _render_next(self) -> None:
-        simulation, index = self._simulation, self._index
-        self._next = background(lambda: self._render(simulation, index))
+        self._next_messages = background(partial(self._render, self._simulation, self._index))
 
     def _render(self, simulation: Simulation, index: int) -> list[tuple[Any, Any]]:
-        frame, messages = simulation.frame(index), []
-        for name, (images, infos) in self._cameras.items():
+        """Return that frame's messages, each after its publisher."""
+        frame = simulation.frame(index)
+        messages = []
+        for name, (images, infos) in self._camera_publishers.items():
             camera = simulation.rig.cameras[name]
             header = Header(frame_id=camera.frame or f"{name}_optical")
             assert camera.intrinsics is not None
             messages.append((infos, camera_info_message(camera.intrinsics, header)))
             messages.append((images, image_message(frame.images[name].pixels, header)))
-        for name, clouds in self._lidars.items():
+        for name, clouds in self._lidar_publishers.items():
             header = Header(frame_id=simulation.rig.lidars[name].frame or name)
             messages.append((clouds, scan_message(frame.scans[name], header)))
         return messages
 
     def _publish(self) -> None:
-        if self._next.done() and time.monotonic() - self._since >= self._hold:
-            self._messages, self._since = self._next.result(), time.monotonic()
+        if self._next_messages.done() and time.monotonic() - self._scene_started_at >= self._hold:
+            self._messages = self._next_messages.result()
+            self._scene_started_at = time.monotonic()
             self._index += 1
             self._render_next()
         stamp = self.get_clock().now().to_msg()

@@ -1,1 +1,1 @@
-"""The viewer node: overlays, the coloured cloud and frusta for rviz2."""
+"""The viewer node: publishes overlays, the coloured cloud and frusta for rviz2."""

@@ -1,4 +1,4 @@
-"""The sensors as rviz markers, coloured by the state of their results."""
+"""Draws the sensors as rviz markers, coloured by the state of their results."""
 
 from collections.abc import Mapping
 
@@ -26,29 +26,33 @@ RAYS_PER_SIDE = 8  # so that a fisheye's outline curves
 
 
 def sensor_markers(states: Mapping[Result, str], header: Header) -> MarkerArray:
-    """A frustum for each camera and a ring for each further LiDAR, in the root's frame, in place of earlier ones."""
+    """Return a frustum for each camera and a ring for each further LiDAR, in the root's frame, replacing old ones."""
     markers = [Marker(header=header, action=Marker.DELETEALL)]
     for number, (result, state) in enumerate(states.items()):
         assert result.extrinsic is not None
         red, green, blue = COLOURS[state]
         shared = {"header": header, "id": number, "color": ColorRGBA(r=red, g=green, b=blue, a=1.0)}
         lines = Marker(ns="sensors", type=Marker.LINE_LIST, **shared)
-        lines.points, lines.scale.x = [_point(end) for end in transform(result.extrinsic, _outline(result))], LINE_M
+        lines.points = [_point(end) for end in transform(result.extrinsic, _outline(result))]
+        lines.scale.x = LINE_M
         label = Marker(ns="labels", type=Marker.TEXT_VIEW_FACING, text=f"{result.child_id}: {state}", **shared)
-        label.pose.position, label.scale.z = _point(result.extrinsic[:3, 3] + (0, 0, 2 * TEXT_M)), TEXT_M
+        label.pose.position = _point(result.extrinsic[:3, 3] + (0, 0, 2 * TEXT_M))
+        label.scale.z = TEXT_M
         markers += [lines, label]
     return MarkerArray(markers=markers)
 
 
 def _outline(result: Result) -> np.ndarray:
-    """The ends of line segments, two by two, in the sensor's own frame."""
+    """Return the ends (2N, 3) of line segments, two by two, in the sensor's own frame."""
     if result.intrinsics:
         rim = FRUSTUM_M * border_rays(result.intrinsics, RAYS_PER_SIDE)
     else:
-        turn = np.linspace(0, 2 * np.pi, 4 * RAYS_PER_SIDE, endpoint=False)
-        rim = RING_M * np.column_stack([np.cos(turn), np.sin(turn), 0 * turn])
+        angles = np.linspace(0, 2 * np.pi, 4 * RAYS_PER_SIDE, endpoint=False)
+        rim = RING_M * np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
     corners = rim[::RAYS_PER_SIDE]
-    return np.vstack([np.hstack([rim, np.roll(rim, -1, 0)]), np.hstack([0 * corners, corners])]).reshape(-1, 3)
+    rim_segments = np.hstack([rim, np.roll(rim, -1, 0)])
+    spokes = np.hstack([np.zeros_like(corners), corners])
+    return np.vstack([rim_segments, spokes]).reshape(-1, 3)
 
 
 def _point(xyz: np.ndarray) -> Point:

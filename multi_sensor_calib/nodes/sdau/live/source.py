@@ -1,8 +1,9 @@
-"""Frames from live topics. They are taken while the request waits, so none is more than a second older than it."""
+"""Takes frames from live topics while the request waits, so that none is more than a second older than it."""
 
 import time
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from rclpy.node import Node
 
@@ -14,139 +15,170 @@ from ....model.errors import ServiceError
 from ....model.rig import Rig
 from ....model.stamps import SECOND_NS
 from ...common.waiting import in_thread, sleep
-from ..order import Acquired, Order, check_size, ordered_rig, with_motions
-from .collection import Collection
-from .sensors import Sensors
-from .window import Window
+from ..request import AcquiredFrames, FrameRequest, check_reply_size, load_with_velocities, requested_rig
+from .buffer import RawMessage
+from .discovery import SensorDiscovery
+from .selector import FrameSelector
+from .snapshot import BufferSnapshot
 
-USUAL_COUNT = 5
-LOOK_S = 0.2
+DEFAULT_COUNT = 5
+POLL_S = 0.2
 DISCOVERY_S = 2.0  # for a sensor that has only just started to show in the graph
-FRESH_NS = SECOND_NS
+MAX_AGE_NS = SECOND_NS
 SAME_SCENE_S = 2.0  # after this long without a new scene, a request for several frames gets repeats
 MAX_COLLECTIONS = 16
 
 
+class _Readiness(NamedTuple):
+    rig: Rig  # the sensors that can be used now
+    faults: list[str]  # what is wrong with others
+    awaited: list[str]  # why the rest are still waited for
+
+
 class LiveSource:
-    """A topic that brings nothing for `silence_s` is reported."""
+    """Serves requests from the topics' buffers. A topic that brings nothing for `silence_s` is reported."""
 
-    def __init__(self, node: Node, sensors: Sensors, silence_s: float) -> None:
-        self._node, self._sensors, self._silence_s = node, sensors, silence_s
-        self._collections: dict[str, Collection] = {}
+    def __init__(self, node: Node, discovery: SensorDiscovery, silence_s: float) -> None:
+        self._node = node
+        self._discovery = discovery
+        self._silence_s = silence_s
+        self._selectors: dict[str, FrameSelector] = {}  # by collection id, least recently used first
 
-    async def acquire(self, order: Order) -> Acquired:
-        await self._discover(order)
-        collection = self._collections.pop(order.collection, None) or Collection(order.settings)
+    async def acquire(self, request: FrameRequest) -> AcquiredFrames:
+        await self._wait_for_sensors(request)
+        selector = self._selectors.pop(request.collection, None) or FrameSelector(request.settings)
         try:
-            return await self._gather(order, _Harvest(order, collection))
+            return await self._collect(request, _FrameCollector(request, selector))
         finally:
-            if order.collection:
-                self._collections[order.collection] = collection
-                if len(self._collections) > MAX_COLLECTIONS:
-                    del self._collections[next(iter(self._collections))]
+            if request.collection:
+                self._selectors[request.collection] = selector
+                if len(self._selectors) > MAX_COLLECTIONS:
+                    del self._selectors[next(iter(self._selectors))]
 
-    async def _discover(self, order: Order) -> None:
+    async def _wait_for_sensors(self, request: FrameRequest) -> None:
+        """Return once the requested sensors are in the graph, or raise if they are not after DISCOVERY_S."""
         deadline = time.monotonic() + DISCOVERY_S
         while True:
             try:
-                self._ordered(order)
+                self._requested_rig(request)
                 return
             except ServiceError:
                 if time.monotonic() > deadline:
                     raise
-            await sleep(self._node, LOOK_S)
+            await sleep(self._node, POLL_S)
 
-    def _ordered(self, order: Order) -> Rig:
-        self._sensors.refresh()
-        return ordered_rig(self._sensors.rig, order, self._sensors.lacks)
+    def _requested_rig(self, request: FrameRequest) -> Rig:
+        self._discovery.refresh()
+        return requested_rig(self._discovery.rig, request, self._discovery.omissions)
 
-    async def _gather(self, order: Order, harvest: "_Harvest") -> Acquired:
+    async def _collect(self, request: FrameRequest, collector: "_FrameCollector") -> AcquiredFrames:
+        """Poll the buffers until there are enough frames, the time is up, or no pair of sensors can deliver."""
         started = time.monotonic()
         while True:
-            looked = time.monotonic()
-            asked = self._ordered(order)
-            self._sensors.want(asked)
-            rig, faults, awaited = self._flowing(asked, looked - started)
-            usable = asked.root in rig.lidars and len(rig.cameras) + len(rig.lidars) > 1
-            over = looked - started >= order.timeout
-            if usable and (over or not awaited):
-                arrivals = {topic: list(tap.arrivals) for topic, tap in self._sensors.taps.items()}
-                await in_thread(self._node, partial(harvest.look, rig, arrivals))
-            if harvest.complete or over or not (usable or awaited):
+            polled_at = time.monotonic()
+            waited_s = polled_at - started
+            requested = self._requested_rig(request)
+            self._discovery.keep_subscribed(requested)
+            rig, faults, awaited = self._readiness(requested, waited_s)
+            has_pair = requested.root in rig.lidars and bool(rig.children)
+            timed_out = waited_s >= request.timeout
+            if has_pair and (timed_out or not awaited):
+                messages = {topic: list(buffer.messages) for topic, buffer in self._discovery.buffers.items()}
+                await in_thread(self._node, partial(collector.poll, rig, messages))
+            is_hopeless = not has_pair and not awaited
+            if collector.is_complete or timed_out or is_hopeless:
                 break
-            await sleep(self._node, looked + LOOK_S - time.monotonic())
-        if not harvest.frames and not (order.collection and (usable or not faults)):
-            cause = faults or awaited or [harvest.lacking or "no image and scan were taken at the same moment"]
-            raise ServiceError(Error.MISSING_DATA, "; ".join([*cause, *harvest.notes]))
-        lacking = "; ".join(faults) or harvest.lacking
-        warnings = [*faults, *self._sensors.notes, *harvest.notes]
-        return Acquired(harvest.rig or rig, harvest.frames, warnings, lacking, harvest.board)
+            await sleep(self._node, polled_at + POLL_S - time.monotonic())
+        # The caller of a collection will ask again, so it gets an empty reply unless the sensors are at fault.
+        may_be_empty = request.collection and (has_pair or not faults)
+        if not collector.frames and not may_be_empty:
+            causes = faults or awaited or [collector.lacking or "no image and scan were taken at the same moment"]
+            raise ServiceError(Error.MISSING_DATA, "; ".join([*causes, *collector.notes]))
+        lacking = "; ".join(faults) or collector.lacking
+        warnings = [*faults, *self._discovery.notes, *collector.notes]
+        return AcquiredFrames(collector.rig or rig, collector.frames, warnings, lacking, collector.is_collecting_board)
 
-    def _flowing(self, asked: Rig, waited_s: float) -> tuple[Rig, list[str], list[str]]:
-        """The sensors that can be used now; what is wrong with others; and why the rest are still waited for."""
-        faults, awaited = list[str](), list[str]()
+    def _readiness(self, requested: Rig, waited_s: float) -> _Readiness:
+        faults: list[str] = []
+        awaited: list[str] = []
 
-        def flows(topic: str, problem: str = "") -> bool:
-            tap = self._sensors.taps[topic]
-            if tap.silent_s > self._silence_s:
-                faults.append(tap.why_silent())
-            elif len(tap.arrivals) < 2:
+        def is_ready(topic: str, problem: str = "") -> bool:
+            buffer = self._discovery.buffers[topic]
+            if buffer.silent_s > self._silence_s:
+                faults.append(buffer.why_silent())
+            elif len(buffer.messages) < 2:
                 awaited.append(f"too few messages have come on {topic}")
+            elif problem and waited_s > self._silence_s:
+                faults.append(problem)
             elif problem:
-                (faults if waited_s > self._silence_s else awaited).append(problem)
+                awaited.append(problem)
             else:
                 return True
             return False
 
-        problems = self._sensors.problems
-        cameras = {name: one for name, one in asked.cameras.items() if flows(one.topic, problems.get(name, ""))}
-        lidars = {name: one for name, one in asked.lidars.items() if flows(one.topic)}
-        return replace(asked, cameras=cameras, lidars=lidars), faults, awaited
+        problems = self._discovery.intrinsics_problems
+        cameras = {
+            name: camera for name, camera in requested.cameras.items() if is_ready(camera.topic, problems.get(name, ""))
+        }
+        lidars = {name: lidar for name, lidar in requested.lidars.items() if is_ready(lidar.topic)}
+        return _Readiness(replace(requested, cameras=cameras, lidars=lidars), faults, awaited)
 
 
-class _Harvest:
-    """The frames of one request."""
+class _FrameCollector:
+    """Holds the frames of one request: new scenes, and repeats of a scene in case too few new ones come."""
 
-    def __init__(self, order: Order, collection: Collection) -> None:
+    def __init__(self, request: FrameRequest, selector: FrameSelector) -> None:
         self.rig: Rig | None = None
-        self.notes, self.board = list[str](), False
-        self._count, self._collection, self._only_new = order.count or USUAL_COUNT, collection, bool(order.collection)
-        self._new, self._repeats = list[Frame](), list[Frame]()
-        self._new_at = time.monotonic()
-        collection.looked_at_ns = max(collection.looked_at_ns, time.time_ns() - FRESH_NS)
+        self.notes: list[str] = []
+        self.is_collecting_board = False
+        self._count = request.count or DEFAULT_COUNT
+        self._selector = selector
+        self._only_new = bool(request.collection)
+        self._new: list[Frame] = []
+        self._repeats: list[Frame] = []
+        self._last_new_at = time.monotonic()
+        selector.considered_until_ns = max(selector.considered_until_ns, time.time_ns() - MAX_AGE_NS)
 
     @property
     def frames(self) -> list[Frame]:
-        return sorted([*self._new, *self._repeats][: self._count], key=lambda frame: float(frame.name))
+        """Return the frames to send, in the order of their stamps."""
+        new_first = [*self._new, *self._repeats]
+        return sorted(new_first[: self._count], key=lambda frame: float(frame.name))
 
     @property
-    def complete(self) -> bool:
-        given_up = time.monotonic() - self._new_at > SAME_SCENE_S and len(self.frames) == self._count
-        return given_up or len(self._new) == self._count
+    def is_complete(self) -> bool:
+        if len(self._new) == self._count:
+            return True
+        return time.monotonic() - self._last_new_at > SAME_SCENE_S and len(self.frames) == self._count
 
     @property
     def lacking(self) -> str:
-        return "" if len(self._new) == self._count else self._collection.lacking
+        return "" if len(self._new) == self._count else self._selector.lacking
 
-    def look(self, rig: Rig, arrivals: dict[str, list]) -> None:
-        window = Window(rig, arrivals)
-        ripe = window.ripe(self._collection.looked_at_ns)
-        if not ripe:
+    def poll(self, rig: Rig, messages: dict[str, list[RawMessage]]) -> None:
+        """Take at most one frame from the messages, by topic, that have arrived since the last poll."""
+        snapshot = BufferSnapshot(rig, messages)
+        candidates = snapshot.final_frames(self._selector.considered_until_ns)
+        if not candidates:
             return
-        self._collection.looked_at_ns, newest = ripe[-1]
-        just_the_latest = self._count == 1 and not self._only_new
-        picked = newest if just_the_latest else self._collection.pick(rig, [frame for _, frame in ripe])
-        self.board = self._collection.board(rig)
-        if picked:
-            self._new.append(self._taken(window, picked))
-            self._new_at = time.monotonic()
-        elif not (self._only_new or self.board) and len(self.frames) < self._count:
-            self._repeats.append(self._taken(window, newest))
+        self._selector.considered_until_ns, newest = candidates[-1]
+        wants_only_the_newest = self._count == 1 and not self._only_new
+        selected = newest if wants_only_the_newest else self._selector.select(rig, [frame for _, frame in candidates])
+        self.is_collecting_board = self._selector.is_collecting_board(rig)
+        accepts_repeats = not self._only_new and not self.is_collecting_board
+        if selected:
+            self._new.append(self._take(snapshot, selected))
+            self._last_new_at = time.monotonic()
+        elif accepts_repeats and len(self.frames) < self._count:
+            self._repeats.append(self._take(snapshot, newest))
 
-    def _taken(self, window: Window, frame: Frame) -> Frame:
-        """Sensors that have stopped since an earlier frame stay in the rig, and so does a rough sync_tolerance."""
-        frame, rig, before = with_motions(frame), window.rig, self.rig or window.rig
-        check_size(frame, self._count)
-        settings = max(before.settings, rig.settings, key=lambda settings: settings.sync_tolerance)
-        self.rig, self.notes = replace(before.updated(rig), settings=settings), window.notes or self.notes
-        return replace(frame, name=stamp_name(frame.scans[rig.root].stamp_ns or 0))
+    def _take(self, snapshot: BufferSnapshot, frame: Frame) -> Frame:
+        """Load the frame, name it by its stamp, and add its sensors to `rig`."""
+        frame = load_with_velocities(frame)
+        check_reply_size(frame, self._count)
+        # Sensors that have stopped since an earlier frame stay in the rig, and so does the widest sync_tolerance.
+        earlier = self.rig or snapshot.rig
+        settings = max(earlier.settings, snapshot.rig.settings, key=lambda settings: settings.sync_tolerance)
+        self.rig = replace(earlier.updated(snapshot.rig), settings=settings)
+        self.notes = snapshot.notes or self.notes
+        return replace(frame, name=stamp_name(frame.scans[snapshot.rig.root].stamp_ns or 0))
