@@ -1,4 +1,4 @@
-"""Whether reading grows in proportion to the input: the CPU time for each unit, large over small, should be about 1.
+"""Check that reading time grows in proportion to the input: CPU time per unit, large over small, should be about 1.
 
 python benchmarks/large_inputs.py
 """
@@ -20,7 +20,7 @@ from multi_sensor_calib.formats.pixels import read_image
 from multi_sensor_calib.formats.recording import open_recording
 
 MAX_RATIO = 3  # large arrays leave the cache; quadratic growth would show as 10
-Reading = Callable[[], object]
+Reading = Callable[[], object]  # each function that returns one first writes an input of that size
 
 
 def points(count: int) -> np.ndarray:
@@ -31,7 +31,7 @@ def pixels(count: int) -> np.ndarray:
     return cv2.resize(np.random.default_rng(0).integers(0, 256, (100, 100, 3), np.uint8), (2000, count // 2000))
 
 
-def bare(folder: Path, count: int) -> Reading:
+def binary_cloud(folder: Path, count: int) -> Reading:
     write_cloud(folder / "a", Scan(points(count)))
     return partial(read_cloud, folder / "a.bin")
 
@@ -55,13 +55,16 @@ def jpeg(folder: Path, count: int) -> Reading:
 
 def capture(folder: Path, count: int) -> Reading:
     rig = Rig({"cam": Camera(Intrinsics((2000, 100), [900, 0, 1000, 0, 900, 50, 0, 0, 1]))}, {"lidar": Lidar()})
-    write_capture(folder, rig, [Frame("", {"cam": Image(pixels(200_000))}, {"lidar": Scan(points(100_000))})] * count)
+    frame = Frame("", {"cam": Image(pixels(200_000))}, {"lidar": Scan(points(100_000))})
+    write_capture(folder, rig, [frame] * count)
     return lambda: [len(dict(frame.images) | dict(frame.scans)) for frame in open_recording(folder).frames(count)]
 
 
 def seconds(prepare: Callable[[Path, int], Reading], count: int) -> float:
+    """Return the least CPU time of three readings."""
+    times, kept = [], []
     with tempfile.TemporaryDirectory() as folder:
-        read, times, kept = prepare(Path(folder), count), [], []
+        read = prepare(Path(folder), count)
         for _ in range(3):
             start = time.process_time()
             kept.append(read())  # so that small inputs pay for fresh memory too
@@ -72,7 +75,7 @@ def seconds(prepare: Callable[[Path, int], Reading], count: int) -> float:
 def main() -> int:
     ratios = []
     for prepare, count, unit in (
-        (bare, 2_000_000, "points as .bin"),
+        (binary_cloud, 2_000_000, "points as .bin"),
         (timed_pcd, 2_000_000, "points as binary PCD with times"),
         (ascii_pcd, 2_000_000, "points as ascii PCD"),
         (jpeg, 8_000_000, "pixels as JPEG"),

@@ -31,7 +31,7 @@ OUTAGE_S = 30  # longer than DDS's lease, so that the hosts forget each other
 
 
 def faults(ros: System, capture: Path, fault: signal.Signals) -> None:
-    """The node is stopped first, so that the request is sure to be with it when the fault comes."""
+    """Send the signal to each node in turn. It is stopped first, so that the request is sure to be with it by then."""
     up = ros.command("up", "--input", capture, "--only", "cfsu", "sdau", "jcu", "initiator")
     action = RemoteAction(ros.node, Collect, names.COLLECT)
 
@@ -45,19 +45,22 @@ def faults(ros: System, capture: Path, fault: signal.Signals) -> None:
         nodes = nodes_under(up.pid)
         victim = nodes.get(name) or children(nodes["jcu"])[0]
         os.kill(victim, signal.SIGSTOP)
-        started, pending = time.monotonic(), submit(ros.node, action.call(Collect.Goal(frames=2)))
+        started = time.monotonic()
+        pending = submit(ros.node, action.call(Collect.Goal(frames=2)))
         time.sleep(3)
         os.kill(victim, fault)
-        error, heard = pending.exception(), time.monotonic()
+        error = pending.exception()
+        ended = time.monotonic()
         with suppress(ProcessLookupError):
             os.kill(victim, signal.SIGCONT)
         ros.until(calibrate)
-        again_s = time.monotonic() - heard
-        print(f"{fault.name} {name:10} after {heard - started:3.0f} s: {error}; calibrated again {again_s:.0f} s later")
+        again_s = time.monotonic() - ended
+        print(f"{fault.name} {name:10} after {ended - started:3.0f} s: {error}; calibrated again {again_s:.0f} s later")
     ros.kill(up, signal.SIGINT)
 
 
 def link(ros: System, capture: Path) -> None:
+    """Calibrate across two hosts before, during and after an outage of their link."""
     with two_hosts.TwoHosts(ros, capture) as hosts:
         hosts.wait_until_ready()
         hosts.exchanges(1)
@@ -65,12 +68,13 @@ def link(ros: System, capture: Path) -> None:
         assert not first["error"], first["error"]
         print(f"link up: {first['bytes'] / 1e6:.0f} MB from the SDAU in {first['seconds']:.1f} s")
         hosts.link("down")
-        dropped, outcome = time.monotonic(), hosts.exchanges(10)
+        dropped = time.monotonic()
+        outcome = hosts.exchanges(10)
         print(f"link down: after {outcome['seconds']:.0f} s: {outcome['error']}")
         time.sleep(max(dropped + OUTAGE_S - time.monotonic(), 0))
         hosts.link("up")
         returned = time.monotonic()
-        again = ros.until(lambda: not (outcome := hosts.exchanges(10))["error"] and outcome)
+        again = ros.poll(lambda: hosts.exchanges(10), lambda answer: not answer["error"])
         same = again["estimate"] == first["estimate"]
         print(f"link back: calibrated again after {time.monotonic() - returned:.0f} s; the same answer: {same}")
 
@@ -84,7 +88,8 @@ def main() -> None:
     if not set(sys.argv[1:]) <= set(runs):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        simulation, capture = simulate(scenario=Scenario(neighbours=False)), Path(folder, "capture")
+        simulation = simulate(scenario=Scenario(neighbours=False))
+        capture = Path(folder, "capture")
         write_capture(capture, simulation.rig, simulation.frames)
         for name in sys.argv[1:] or runs:
             with closing(System(tempfile.mkdtemp(dir=folder))) as ros:

@@ -1,4 +1,4 @@
-"""Run the system on the simulator's live topics, calibrating by ROS and TCP in turn, and watch what it holds.
+"""Run the system on the simulator's live topics, calibrating by ROS and TCP in turn, and watch its resources.
 
     python benchmarks/soak.py [--minutes 20] [--pause 20]
 
@@ -29,18 +29,19 @@ def main() -> int:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, closing(System(folder)) as ros:
         ros.start("simulator", rate=5, hold=2.0)
-        soak, passes, seen = Soak(ros, frames=3), [], []
+        soak = Soak(ros, frames=3)
+        passes, history = [], []
         end = time.monotonic() + 60 * arguments.minutes
         while time.monotonic() < end:
             passes.append(soak.by_ros() if len(passes) % 2 else soak.by_tcp())
             time.sleep(arguments.pause)
-            seen.append(soak.footprints())
-            print(len(seen), *(f"{name} {held[0]:.0f}" for name, held in seen[-1].items()), file=sys.stderr)
+            history.append(soak.footprints())
+            print(len(history), *(f"{name} {mib:.0f}" for name, (mib, _, _) in history[-1].items()), file=sys.stderr)
     print(f"{len(passes)} calibrations in {arguments.minutes:g} minutes, with no error; {sum(passes)} passed")
     print("the median of the second quarter, and of the last:")
     flat = True
     for name in soak.processes:
-        quarters = np.array_split([one[name] for one in seen], 4)
+        quarters = np.array_split([footprints[name] for footprints in history], 4)
         early, late = np.median(quarters[1], 0), np.median(quarters[3], 0)
         flat &= bool((late - early <= ALLOWED_GROWTH).all())
         units = zip(early, late, ("MiB", "threads", "descriptors"), strict=True)

@@ -60,8 +60,8 @@ def main() -> int:
             print(f"\n{name}: {(ROWS[name].__doc__ or '').splitlines()[0]}", flush=True)
             ROWS[name](bench)
             print(f"  (this row took {time.monotonic() - started:.0f} s)")
-    print(f"\nfalls short: {'; '.join(bench.short)}" if bench.short else "\nevery target that was measured holds")
-    return bool(bench.short)
+    print(f"\nfalls short: {'; '.join(bench.missed)}" if bench.missed else "\nevery target that was measured holds")
+    return bool(bench.missed)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One run's shared state: its inputs, its nodes and its verdicts."""
+"""The state that a run's rows share: its inputs, its nodes and the targets that it has missed."""
 
 import argparse
 import json
@@ -19,10 +19,10 @@ from multi_sensor_calib.solve.calibrate import warm_up
 
 from . import cost
 from .cost import Cost
-from .workloads import TWO_MEGAPIXELS, Workload, simulated, with_resolution
+from .workloads import TWO_MEGAPIXELS, Workload, loaded, simulated, with_resolution
 
 if TYPE_CHECKING:
-    from .units import Units
+    from .nodes import RunningNodes
 
 PRODUCT = (sys.executable, "-m", "multi_sensor_calib")
 ENOUGH_FRAMES = 10
@@ -32,13 +32,14 @@ ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS")} 
 class Bench(ExitStack):
     def __init__(self, scratch: Path, arguments: argparse.Namespace) -> None:
         super().__init__()
-        self.scratch, self._arguments = scratch, arguments
-        self.short: list[str] = []
+        self.scratch = scratch
+        self._arguments = arguments
+        self.missed: list[str] = []
         warm_up()
 
     @cached_property
     def usual(self) -> Workload:
-        """Ten frames of the demo's vehicle."""
+        """Return ten frames of the demo's vehicle."""
         return simulated(self.scratch, demo_rig(), 10)
 
     @cached_property
@@ -47,23 +48,25 @@ class Bench(ExitStack):
 
     @cached_property
     def real(self) -> Workload:
-        """Ten real frames if there are any, and else the usual ones."""
+        """Return ten real frames if there are any, and else the usual ones."""
         data = os.environ.get("MULTI_SENSOR_CALIB_DATA")
-        folder = self._arguments.capture or (data and Path(data, "scenes/kitti_mixed"))
+        folder = self._arguments.capture
+        if not folder and data:
+            folder = Path(data, "scenes/kitti_mixed")
         if not folder:
             self.note("no real capture was given, so the frames are simulated")
             return self.usual
-        # Its own first ten files of each sensor, so that the baseline gets the same work.
+        # Only the first ten files of each sensor are copied, so that the baseline gets the same work.
         folder = shutil.copytree(folder, self.scratch / "real", ignore=_past_the_tenth)
         recording = open_recording(folder)
-        frames = [type(f)(f.name, dict(f.images), dict(f.scans), dict(f.neighbours)) for f in recording.frames(10)]
+        frames = list(map(loaded, recording.frames(10)))
         workload = Workload(recording.rig, frames, [], self.scratch)
         workload.capture = folder
         return workload
 
     @cached_property
     def baseline(self) -> Cost | None:
-        """The peer on the real frames: on one thread, which is its best CPU time, and after a run that warms it."""
+        """Time the peer on the real frames: on one thread, which gives its best CPU time, and after a warm-up."""
         if not self._arguments.baseline:
             self.note("no --baseline was given, so its targets are not measured")
             return None
@@ -72,49 +75,58 @@ class Bench(ExitStack):
         return self.show("the baseline", runs[-1])
 
     @cached_property
-    def units(self) -> "Units | None":
+    def nodes(self) -> "RunningNodes | None":
         if not self.has_ros():
             return None
-        from .units import Units
+        from .nodes import RunningNodes
 
-        units = Units(self.scratch, self.large.capture)
-        self.callback(units.ros.close)
-        return units
+        nodes = RunningNodes(self.scratch, self.large.capture)
+        self.callback(nodes.ros.close)
+        return nodes
 
     def has_ros(self) -> bool:
-        if not (found := find_spec("rclpy")):
+        found = find_spec("rclpy")
+        if not found:
             self.note("rclpy is not installed, so the nodes are not measured")
         return bool(found)
 
     def median(self, label: str, run: Callable[[], Cost], repeats: int = 0) -> Cost:
-        runs = sorted((run() for _ in range(repeats or self._arguments.repeats)), key=lambda one: one.wall)
-        return self.show(label, runs[(len(runs) - 1) // 2]._replace(megabytes=max(one.megabytes for one in runs)))
+        """Show and return the run of median wall time, with the largest memory of all the runs."""
+        runs = [run() for _ in range(repeats or self._arguments.repeats)]
+        runs.sort(key=lambda spent: spent.wall)
+        median = runs[(len(runs) - 1) // 2]
+        return self.show(label, median._replace(megabytes=max(spent.megabytes for spent in runs)))
 
     def call(self, label: str, action: Callable[[], Any], repeats: int = 0) -> Cost:
-        """In this process and in the nodes that it has started."""
+        """Measure the action's cost in this process and in the nodes that it has started."""
         return self.median(label, lambda: cost.of_call(action, cost.family(os.getpid())), repeats)
 
     def python(self, label: str, workload: Workload, repeats: int = 0) -> Cost:
-        spent = self.call(label, lambda: [one.passed for one in calibrate(workload.rig, workload.frames)], repeats)
-        return self._solved(label, workload, spent)
+        """Time a calibration through the Python call."""
+        spent = self.call(
+            label, lambda: [result.passed for result in calibrate(workload.rig, workload.frames)], repeats
+        )
+        return self._require_passes(label, workload, spent)
 
     def command(self, label: str, workload: Workload, repeats: int = 0) -> Cost:
+        """Time a calibration through the command."""
         command = [*PRODUCT, "calibrate", workload.capture, "--json", "--frames", len(workload.frames)]
 
         def run() -> Cost:
             spent = cost.of_command(command)
-            return spent._replace(outcome=[not r["calib_status"] for r in json.loads(spent.outcome.stdout)["results"]])
+            results = json.loads(spent.outcome.stdout)["results"]
+            return spent._replace(outcome=[not result["calib_status"] for result in results])
 
-        return self._solved(label, workload, self.median(label, run, repeats))
+        return self._require_passes(label, workload, self.median(label, run, repeats))
 
-    def _solved(self, label: str, workload: Workload, spent: Cost) -> Cost:
-        """A quick failure is no speed, where there were frames enough to pass."""
+    def _require_passes(self, label: str, workload: Workload, spent: Cost) -> Cost:
+        """Count a failed calibration as a missed target if it had enough frames, however quick it was."""
         if len(workload.frames) >= ENOUGH_FRAMES and not all(spent.outcome):
             self.target(f"{label}: every result passes", False)
         return spent
 
     def show(self, label: str, spent: Cost) -> Cost:
-        """An outcome that is a list says which results passed."""
+        """Print the cost. An outcome that is a list says which results passed."""
         passed = f"  {sum(spent.outcome)} of {len(spent.outcome)} passed" if isinstance(spent.outcome, list) else ""
         print(f"  {label:52}{spent.wall:7.2f} s{spent.cpu:7.2f} s CPU{spent.megabytes:6.0f} MB{passed}", flush=True)
         return spent
@@ -128,7 +140,7 @@ class Bench(ExitStack):
     def target(self, label: str, holds: bool) -> None:
         print(f"  {'holds' if holds else 'SHORT'}  {label}", flush=True)
         if not holds:
-            self.short.append(label)
+            self.missed.append(label)
 
     def note(self, text: str) -> None:
         print(f"  ({text})")

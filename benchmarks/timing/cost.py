@@ -1,4 +1,4 @@
-"""Wall time, CPU time and memory of a call or a command, from Linux's /proc."""
+"""Measures the wall time, CPU time and memory of a call or a command, from Linux's /proc."""
 
 import os
 import subprocess
@@ -21,9 +21,11 @@ class Cost(NamedTuple):
 
 
 def megabytes(pid: int, field: str = "VmRSS") -> float:
-    """Zero once the process has ended."""
+    """Return a memory figure of the process, or zero once it has ended."""
     with suppress(OSError, IndexError):
-        return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e6
+        status = Path(f"/proc/{pid}/status").read_text()
+        kibibytes = int(status.split(f"{field}:")[1].split()[0])
+        return kibibytes * 1024 / 1e6
     return 0.0
 
 
@@ -32,7 +34,7 @@ def cpu_seconds(pids: Iterable[int]) -> float:
 
 
 def family(pid: int) -> list[int]:
-    """The process and all below it."""
+    """Return the process and all of its descendants."""
     parents = {int(path.name): _stat(int(path.name))[1:2] for path in Path("/proc").glob("[0-9]*")}
     found = [pid]
     for member in found:
@@ -41,18 +43,25 @@ def family(pid: int) -> list[int]:
 
 
 def of_call(action: Callable[[], Any], pids: Sequence[int]) -> Cost:
-    """What those processes spend while the action runs. The memory is the sum of each one's rise to its peak."""
+    """Return what those processes spend while the action runs. The memory is the sum of each one's rise to its peak."""
     for pid in pids:
         Path(f"/proc/{pid}/clear_refs").write_text("5")  # forget the earlier peak
-    resident, cpu, started = sum(map(megabytes, pids)), cpu_seconds(pids), time.perf_counter()
+    resident = sum(map(megabytes, pids))
+    cpu_before = cpu_seconds(pids)
+    started = time.perf_counter()
     outcome = action()
-    wall, cpu = time.perf_counter() - started, cpu_seconds(pids) - cpu
+    wall = time.perf_counter() - started
+    cpu = cpu_seconds(pids) - cpu_before
     return Cost(wall, cpu, max(0, sum(megabytes(pid, "VmHWM") for pid in pids) - resident), outcome)
 
 
 def of_command(command: Sequence[Any], **options: Any) -> Cost:
-    """The outcome is a CompletedProcess. The peak is watched, since the one in rusage starts at this process's."""
-    peak, ended = 0.0, threading.Event()
+    """Run the command, and return its cost with a CompletedProcess as the outcome.
+
+    Its peak memory is polled, since the figure in rusage starts at this process's own.
+    """
+    peak = 0.0
+    ended = threading.Event()
 
     def watch() -> None:
         nonlocal peak
@@ -64,7 +73,8 @@ def of_command(command: Sequence[Any], **options: Any) -> Cost:
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, **options)
         threading.Thread(target=watch, daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
-        wall, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        wall = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
         ended.set()
         out.seek(0)
         err.seek(0)
@@ -75,7 +85,7 @@ def of_command(command: Sequence[Any], **options: Any) -> Cost:
 
 
 def _stat(pid: int) -> list[str]:
-    """The fields after the command's name."""
+    """Return the fields of /proc/PID/stat after the command's name, or none once the process has ended."""
     with suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return []

@@ -1,4 +1,4 @@
-"""Every feature through every interface, small and large. These have no targets of their own."""
+"""Times every feature through every interface, small and large. These have no targets of their own."""
 
 from multi_sensor_calib import calibrate
 from multi_sensor_calib.formats.results_file import results_text
@@ -21,7 +21,8 @@ def features(bench: Bench) -> None:
             _calibration(bench, f"{name}, {len(workload.frames)} frames", workload)
     for workload in (bench.large.first(3), bench.large):
         _check(bench, f"drift check, {len(workload.frames)} frames", workload)
-    page, large = bench.scratch / "report.html", bench.large
+    page = bench.scratch / "report.html"
+    large = bench.large
     bench.call("report, 10 frames: Python", lambda: write_report(page, large.rig, large.frames, large.truth), 1)
     frames = simulate().frames
     bench.call("simulation, 10 images: Python", lambda: sum(f.images["front"].pixels.size for f in frames), 1)
@@ -31,11 +32,13 @@ def features(bench: Bench) -> None:
 def _calibration(bench: Bench, label: str, workload: Workload) -> None:
     python = bench.python(f"{label}: Python", workload, repeats=1)
     others = {"command": bench.command(f"{label}: command", workload, repeats=1)}
-    if bench.units:
-        others |= {
-            way: bench.call(f"{label}: {way}", call, 1) for way, call in bench.units.ready().ways(workload).items()
-        }
-    bench.note("over Python: " + "; ".join(f"{way} {spent.wall / python.wall:.2f}" for way, spent in others.items()))
+    if bench.nodes:
+        for interface, call in bench.nodes.ready().calibrations(workload).items():
+            others[interface] = bench.call(f"{label}: {interface}", call, 1)
+    bench.note(
+        "over Python: "
+        + "; ".join(f"{interface} {spent.wall / python.wall:.2f}" for interface, spent in others.items())
+    )
 
 
 def _check(bench: Bench, label: str, workload: Workload) -> None:
@@ -46,5 +49,5 @@ def _check(bench: Bench, label: str, workload: Workload) -> None:
     solving = bench.python(f"{label}: calibrating instead", workload, repeats=1)
     bench.note(f"the check takes {checking.wall / solving.wall:.2f} of a calibration's time")
     bench.show(f"{label}: command", cost.of_command([*PRODUCT, "check", workload.capture, results]))
-    if units := bench.units:
-        bench.call(f"{label}: ROS service", lambda: units.check(workload), 1)
+    if nodes := bench.nodes:
+        bench.call(f"{label}: ROS service", lambda: nodes.check(workload), 1)

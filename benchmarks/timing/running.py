@@ -1,4 +1,4 @@
-"""The targets of the running nodes."""
+"""Measures the speed targets of the running nodes."""
 
 import json
 import socket
@@ -17,36 +17,39 @@ from .bench import Bench
 
 SETTLE_S, IDLE_S = 5, 10
 FLAT_MB = 20  # a few messages
-PATIENCE_S = 120
+TIMEOUT_S = 120
 
 
 def single(bench: Bench) -> None:
     """One image and one scan, to a running JCU."""
-    if bench.units:
-        spent = bench.call("ROS service", bench.units.ready().ways(bench.real.first(1))["ROS service"])
+    if bench.nodes:
+        spent = bench.call("ROS service", bench.nodes.ready().calibrations(bench.real.first(1))["ROS service"])
         if baseline := bench.baseline:
             bench.at_least("the baseline's time for ten frames over ours for one", baseline.wall / spent.wall, 30)
 
 
 def services(bench: Bench) -> None:
     """Ten 2-megapixel frames through ROS and TCP, against the warm Python call."""
-    if bench.units:
-        ways, python = bench.units.ready().ways(bench.large), bench.python("Python", bench.large)
-        for way in ("ROS service", "TCP, base64"):
-            bench.at_most(f"{way} over Python", bench.call(way, ways[way]).wall / python.wall, 1.4)
+    if bench.nodes:
+        calibrations = bench.nodes.ready().calibrations(bench.large)
+        python = bench.python("Python", bench.large)
+        for interface in ("ROS service", "TCP, base64"):
+            spent = bench.call(interface, calibrations[interface])
+            bench.at_most(f"{interface} over Python", spent.wall / python.wall, 1.4)
 
 
 def plain(bench: Bench) -> None:
     """Plain JSON arrays from and to the real bridge, whose memory is shown."""
-    if not bench.units:
+    if not bench.nodes:
         return
-    bridge, pair = [bench.units.ready().bridge.pid], {"cam_id": "front", "lidar_id": "top"}
-    with socket.create_connection(("127.0.0.1", bench.units.port)) as link:
+    bridge = [bench.nodes.ready().bridge.pid]
+    pair = {"cam_id": "front", "lidar_id": "top"}
+    with socket.create_connection(("127.0.0.1", bench.nodes.port)) as link:
 
         def exchange(request: bytes) -> bytearray:
-            framing.send(link, framing.framed([request]), PATIENCE_S)
+            framing.send(link, framing.framed([request]), TIMEOUT_S)
             reply = bytearray()
-            for chunk in framing.receive_chunks(link, framing.receive_length(link, PATIENCE_S, PATIENCE_S), PATIENCE_S):
+            for chunk in framing.receive_chunks(link, framing.receive_length(link, TIMEOUT_S, TIMEOUT_S), TIMEOUT_S):
                 reply += chunk
             return reply
 
@@ -60,9 +63,9 @@ def plain(bench: Bench) -> None:
         up = timed("the same to the JCU, which refuses them", config[:-1] + b"," + down.outcome[1:])
         assert b"other" in up.outcome, up.outcome[:200]
     size = len(down.outcome) / 1e6
-    for way, spent in (("from", down), ("to", up)):
-        bench.at_least(f"MB/s {way} the bridge, for {size:.0f} MB", size / spent.wall, 100)
-        bench.at_most(f"its memory over the message {way} it", spent.megabytes / size, 3)
+    for direction, spent in (("from", down), ("to", up)):
+        bench.at_least(f"MB/s {direction} the bridge, for {size:.0f} MB", size / spent.wall, 100)
+        bench.at_most(f"its memory over the message {direction} it", spent.megabytes / size, 3)
 
 
 def idle(bench: Bench) -> None:
@@ -96,18 +99,17 @@ def monitor(bench: Bench) -> None:
         ros.node.create_subscription(DiagnosticArray, "/diagnostics", note, 10)
         node = ros.start("monitor")
         first = ros.until(lambda: latest.get("last_verdict"))
-        serving = cost.cpu_seconds([sdau.pid])
+        sdau_cpu_before = cost.cpu_seconds([sdau.pid])
         spent = cost.of_call(lambda: ros.until(lambda: latest["last_verdict"] != first), cost.family(node.pid))
         bench.show("from one verdict to the next", spent)
-        bench.note(
-            f"the SDAU that serves it takes {(cost.cpu_seconds([sdau.pid]) - serving) / spent.wall:.1%} of a core"
-        )
+        sdau_cpu_s = cost.cpu_seconds([sdau.pid]) - sdau_cpu_before
+        bench.note(f"the SDAU that serves it takes {sdau_cpu_s / spent.wall:.1%} of a core")
         bench.at_most("its % of a core", 100 * spent.cpu / spent.wall, 10)
 
 
 @contextmanager
 def _live(bench: Bench) -> Iterator[tuple[Any, Any]]:
-    """A system of its own, in which an SDAU has just served a frame of the simulator."""
+    """Start a separate system whose SDAU has just served a simulated frame. Yield it and the SDAU's process."""
     if not bench.has_ros():
         yield None, None
         return

@@ -1,4 +1,4 @@
-"""The targets of the solver and the command."""
+"""Measures the speed targets of the solver and the command."""
 
 import shutil
 from dataclasses import replace

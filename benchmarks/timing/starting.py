@@ -1,4 +1,4 @@
-"""The targets for starting up."""
+"""Measures the speed targets for starting up."""
 
 import os
 from tempfile import mkdtemp
@@ -19,12 +19,15 @@ distortion_coefficients: {rows: 1, cols: 5, data: [-0.1, 0.04, 0, 0, 0]}
 
 def startup(bench: Bench) -> None:
     """The verbs that solve nothing."""
-    camera, results = bench.scratch / "front.yaml", bench.scratch / "results.json"
+    camera = bench.scratch / "front.yaml"
+    results = bench.scratch / "results.json"
     camera.write_text(CAMERA_INFO)
     results.write_text(results_text(bench.usual.truth))
-    for words in (["--help"], ["import", camera], ["export", results, "--to", "urdf"]):
-        spent = bench.median(words[0], lambda words=words: cost.of_command([*PRODUCT, *words]), repeats=5)
-        bench.at_most(f"seconds for {words[0]}", spent.wall, 0.3)
+    for arguments in (["--help"], ["import", camera], ["export", results, "--to", "urdf"]):
+        spent = bench.median(
+            arguments[0], lambda arguments=arguments: cost.of_command([*PRODUCT, *arguments]), repeats=5
+        )
+        bench.at_most(f"seconds for {arguments[0]}", spent.wall, 0.3)
 
 
 def first_run(bench: Bench) -> None:
@@ -33,5 +36,5 @@ def first_run(bench: Bench) -> None:
     command = [*PRODUCT, "calibrate", bench.real.capture]
     first, second = (bench.show(f"the {nth} run", cost.of_command(command, env=fresh)) for nth in ("first", "second"))
     bench.at_most("seconds of compiling", first.wall - second.wall, 20)
-    said = ["compil" in run.outcome.stderr.lower() for run in (first, second)]
-    bench.target("only the first run says that it compiles", said == [True, False])
+    announced = ["compil" in run.outcome.stderr.lower() for run in (first, second)]
+    bench.target("only the first run says that it compiles", announced == [True, False])

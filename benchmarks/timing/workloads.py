@@ -34,15 +34,20 @@ class Workload:
         return folder
 
 
+def loaded(frame: Frame) -> Frame:
+    """Return the frame with all of its data in memory."""
+    return Frame(frame.name, dict(frame.images), dict(frame.scans), dict(frame.neighbours))
+
+
 def simulated(scratch: Path, model: Rig, frames: int, scenario: Scenario | None = None) -> Workload:
     simulation = simulate(model, 1, frames, replace(scenario or Scenario(), neighbours=False))
-    loaded = parallel_map(lambda frame: Frame(frame.name, dict(frame.images), dict(frame.scans)), simulation.frames)
-    return Workload(simulation.rig, loaded, simulation.true_results(), scratch)
+    return Workload(simulation.rig, parallel_map(loaded, simulation.frames), simulation.true_results(), scratch)
 
 
 def with_resolution(resolution: tuple[int, int]) -> Rig:
-    """The demo's rig, with the same horizontal field of view."""
-    rig, (width, height) = demo_rig(), resolution
+    """Return the demo's rig at that resolution, with the same horizontal field of view."""
+    rig = demo_rig()
+    width, height = resolution
     camera = rig.cameras["front"]
     focal = camera.intrinsics.matrix[0, 0] * width / camera.intrinsics.resolution[0]
     matrix = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
@@ -51,16 +56,16 @@ def with_resolution(resolution: tuple[int, int]) -> Rig:
 
 
 def surround() -> Rig:
+    """Return the demo's rig with six cameras, 60° apart."""
     rig = demo_rig()
     cameras = dict(rig.cameras)
     for yaw in range(60, 360, 60):
-        at = 1.1 + 0.6 * np.cos(np.radians(yaw)), 0.6 * np.sin(np.radians(yaw)), 1.6
-        cameras[f"at{yaw}"] = replace(cameras["front"], mount=camera_mount(at, (0, 2, yaw)))
+        position = 1.1 + 0.6 * np.cos(np.radians(yaw)), 0.6 * np.sin(np.radians(yaw)), 1.6
+        cameras[f"at{yaw}"] = replace(cameras["front"], mount=camera_mount(position, (0, 2, yaw)))
     return replace(rig, cameras=cameras)
 
 
 def two_lidars() -> Rig:
     rig = demo_rig()
-    return replace(
-        rig, cameras={}, lidars={**rig.lidars, "side": Lidar(32, mount=body_mount((2, 0.9, 1.3), (0, 8, 70)))}
-    )
+    side = Lidar(32, mount=body_mount((2, 0.9, 1.3), (0, 8, 70)))
+    return replace(rig, cameras={}, lidars={**rig.lidars, "side": side})

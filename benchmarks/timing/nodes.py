@@ -1,4 +1,4 @@
-"""The running nodes, and a calibration through each way of reaching them."""
+"""The running nodes, and a calibration through each of their interfaces."""
 
 import socket
 from collections.abc import Callable
@@ -16,17 +16,20 @@ from multi_sensor_calib.wire.rig_tables import FrameRecords
 from .workloads import Workload
 
 
-class Units:
-    """Each way is timed from arrays in memory to the results, so it includes making and reading the messages."""
+class RunningNodes:
+    """Calibrates from arrays in memory to results, so that a timing includes making and reading the messages."""
 
     def __init__(self, scratch: Path, recording: Path) -> None:
-        self.ros, self.port = System(scratch), free_port()
+        self.ros = System(scratch)
+        self.port = free_port()
         self.ros.start("cfsu", store=scratch / "store", input=recording)
         self.ros.start("sdau", input=recording)
         self.ros.start("jcu")
         self.bridge = self.ros.start("bridge", port=self.port)
 
-    def ready(self) -> "Units":
+    def ready(self) -> "RunningNodes":
+        """Wait until the bridge and the JCU serve."""
+
         def listening() -> bool:
             with socket.socket() as link:
                 return link.connect_ex(("127.0.0.1", self.port)) == 0
@@ -35,7 +38,8 @@ class Units:
         self.ros.client(CalibrateRig, names.CALIBRATE_RIG)
         return self
 
-    def ways(self, workload: Workload) -> dict[str, Callable[[], list[bool]]]:
+    def calibrations(self, workload: Workload) -> dict[str, Callable[[], list[bool]]]:
+        """Return, by interface, a function that calibrates the workload and says which results passed."""
         return {
             "ROS service": lambda: self._by_service(workload),
             "TCP, base64": lambda: self._by_tcp(workload, BASE64),
