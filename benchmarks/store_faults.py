@@ -1,4 +1,4 @@
-"""A real CFSU that is killed during its writes, and one whose disk fills.
+"""Kill a real CFSU during its writes, or fill its disk, and check that nothing acknowledged is lost.
 
 python benchmarks/store_faults.py --kills 200
 unshare -rm sh -c 'd=$(mktemp -d); mount -t tmpfs -o size=1m tmpfs $d; python benchmarks/store_faults.py --fill $d'
@@ -29,14 +29,17 @@ def fill(ros: System, folder: Path) -> None:
     def store(namespace: str) -> StoreResults.Response:
         return ros.call(StoreResults, f"{namespace}/{names.STORE_RESULTS}", results=[result_msg(result())], apply=True)
 
-    (ballast := folder / "ballast").write_bytes(bytes(65536))
-    node, acknowledged = ros.start("cfsu", "first", store=folder), []
+    ballast = folder / "ballast"
+    ballast.write_bytes(bytes(65536))
+    node = ros.start("cfsu", "first", store=folder)
+    acknowledged = []
     while not (reply := store("first")).error.code:
         acknowledged.append(reply.receipts[0].result_id)
     print(f"after {len(acknowledged)} writes: {reply.error.code}: {reply.error.message}")
     ros.kill(node)
 
-    (rig_file := ros.folder / "rig.yaml").write_text(rig_text(RIG))
+    rig_file = ros.folder / "rig.yaml"
+    rig_file.write_text(rig_text(RIG))
     ros.start("cfsu", "second", store=folder, rig=rig_file)
     in_force = ros.call(GetResult, f"second/{names.GET_RESULT}", cam_id="front", lidar_id="top")
     assert in_force.result_id == acknowledged[-1] and store("second").error.code == "storage"

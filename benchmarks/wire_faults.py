@@ -1,4 +1,4 @@
-"""The real bridge under a memory cap, with mutated messages from 50 clients, and with each of its limits exceeded."""
+"""Run the real bridge under a memory cap, with mutated messages from 50 clients, and past each of its limits."""
 
 import argparse
 import resource
@@ -36,7 +36,8 @@ class Running(NamedTuple):
 @contextmanager
 def running() -> Iterator[Running]:
     with tempfile.TemporaryDirectory() as scratch, closing(System(scratch)) as ros:
-        capture, port = simulated(ros.folder, with_resolution((320, 240)), 1).capture, ros.free_port()
+        capture = simulated(ros.folder, with_resolution((320, 240)), 1).capture
+        port = ros.free_port()
         ros.start("cfsu", store=ros.folder / "store", input=capture)
         ros.start("sdau", input=capture)
         ros.start("jcu")
@@ -49,7 +50,7 @@ def running() -> Iterator[Running]:
 
 @contextmanager
 def watched(system: Running, label: str) -> Iterator[Counter[str]]:
-    """Counts of replies, the slowest answer to a sound client meanwhile, and what the bridge holds afterwards."""
+    """Yield a counter for replies, then print it with a sound client's slowest answer and the bridge's resources."""
     counts: Counter[str] = Counter()
     finished = False
 
@@ -88,8 +89,12 @@ def together(client: Callable[[int], list[str]], count: int = CLIENTS) -> list[s
 
 
 def exchange(port: int, messages: list[bytes]) -> list[str]:
+    codes = []
     with connect(port) as link:
-        return [link.sendall(message) or code(reply(link)) for message in messages]
+        for message in messages:
+            link.sendall(message)
+            codes.append(code(reply(link)))
+    return codes
 
 
 def mutated(system: Running, count: int, seed: int) -> None:

@@ -1,4 +1,4 @@
-"""The wire as a client that shares no code with ours speaks it, well or badly."""
+"""A TCP client that shares no code with ours, and sound and mutated requests for it."""
 
 import json
 import random
@@ -42,7 +42,7 @@ def is_open(port):
 
 
 def reply(link):
-    """The next reply, or None if the connection has closed."""
+    """Return the next reply, or None if the connection has closed."""
 
     def read(count):
         found = bytearray()
@@ -65,31 +65,32 @@ def code(answer):
 
 
 def mutations(requests, count, seed):
-    """Bodies of requests with one thing wrong: a value changed or dropped, or some bytes."""
-    chance = random.Random(seed)
+    """Yield bodies of requests with one fault each: a value changed or dropped, or some bytes replaced."""
+    rng = random.Random(seed)
     texts = [json.dumps(request) for request in requests]
     for _ in range(count):
-        text = chance.choice(texts)
-        if chance.random() < 0.5:
-            body, start = bytearray(text.encode()), chance.randrange(len(text))
-            body[start : start + chance.choice([0, 1, 1, 8, len(text)])] = chance.choice([b"", *ODD_BYTES])
+        text = rng.choice(texts)
+        if rng.random() < 0.5:
+            body = bytearray(text.encode())
+            start = rng.randrange(len(text))
+            body[start : start + rng.choice([0, 1, 1, 8, len(text)])] = rng.choice([b"", *ODD_BYTES])
             yield bytes(body)
             continue
         holder = request = json.loads(text)
         while True:
-            key = chance.choice(list(holder)) if isinstance(holder, dict) else chance.randrange(len(holder))
-            if not (isinstance(holder[key], dict | list) and holder[key] and chance.random() < 0.8):
+            key = rng.choice(list(holder)) if isinstance(holder, dict) else rng.randrange(len(holder))
+            if not (isinstance(holder[key], dict | list) and holder[key] and rng.random() < 0.8):
                 break
             holder = holder[key]
-        if chance.random() < 0.15:
+        if rng.random() < 0.15:
             del holder[key]
         else:
-            holder[key] = chance.choice(ODD_VALUES)
+            holder[key] = rng.choice(ODD_VALUES)
         yield json.dumps(request).encode()
 
 
 def small_requests():
-    """One sound request for each operation, with data that is too small to calibrate."""
+    """Return one sound request for each operation, with data that is too small to calibrate."""
     eye = [[float(row == column) for column in range(4)] for row in range(4)]
     lens = {"resolution": [16, 16], "intrinsic": [[20, 0, 8], [0, 20, 8], [0, 0, 1]], "distortion": [0.0] * 5}
     camera = {"sensor_id": "front", "sensor_type": "0", "timestamp": "1.5000000", "data": [200] * 256, **lens}

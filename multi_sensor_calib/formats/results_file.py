@@ -1,4 +1,4 @@
-"""The file of results: {"results": [table 5, …]}."""
+"""Reading and writing a results file: {"results": [table 5, …]}."""
 
 import json
 from collections.abc import Iterable
@@ -18,14 +18,15 @@ def results_text(results: Iterable[Result]) -> str:
 
 
 def read_results(path: Path | str) -> list[Result]:
-    """A file as `calibrate --json` prints it, or a saved reply of the bridge."""
+    """Read a file as `calibrate --json` prints it, or a saved reply of the bridge."""
     with within(path):
         content = read_bytes(Path(path), MAX_RESULTS_BYTES)
         try:
             document = json.loads(content, parse_float=json_number)
         except (ValueError, RecursionError) as error:
             raise InputError(f"is not JSON as `calibrate --json` prints it: {error}") from None
-        named = document if isinstance(document, dict) else {}
-        tables = [named["result"]] if "result" in named else named.get("results")
+        tables = None
+        if isinstance(document, dict):
+            tables = [document["result"]] if "result" in document else document.get("results")
         require(isinstance(tables, list) and tables, 'must hold {"results": [table 5, …]}, with at least one')
         return each(read_result, tables, "results")

@@ -2,21 +2,26 @@
 
 import numpy as np
 
-NORMAL_95 = 1.959964
+NORMAL_95 = 1.959964  # the two-sided 95% quantile of the standard normal
+_CHI_SQUARE_95 = (3.8415, 5.9915, 7.8147)  # for one, two and three degrees of freedom
 
 
 def bounds_95(covariance: np.ndarray) -> tuple[float, float]:
-    """The angle in degrees, and the distance in metres, that the error stays under 95 times in 100."""
+    """Return the 95% bounds on the rotation (degrees) and translation (metres), from a pose's 6×6 covariance."""
     return float(np.degrees(radius_95(covariance[:3, :3]))), radius_95(covariance[3:6, 3:6])
 
 
 def radius_95(covariance: np.ndarray) -> float:
-    """The 95th percentile of a Gaussian vector's length: a three-moment chi-square fit, good to 2%."""
+    """Return the 95th percentile of the length of a zero-mean Gaussian vector, of up to three dimensions.
+
+    The squared length is approximated by a chi-square with the same first three moments, which is good to 2%.
+    """
     variances = np.clip(np.linalg.eigvalsh(covariance), 0, None)
     largest = variances.max()
     if largest == 0:
         return 0.0
-    first, second, third = (((variances / largest) ** n).sum() for n in (1, 2, 3))
-    freedom = second**3 / third**2
-    chi_square = np.interp(freedom, (1, 2, 3), (3.8415, 5.9915, 7.8147))
-    return float(np.sqrt(largest * (first + (chi_square - freedom) * third / second)))
+    weights = variances / largest
+    first, second, third = ((weights**power).sum() for power in (1, 2, 3))
+    degrees_of_freedom = second**3 / third**2
+    quantile = np.interp(degrees_of_freedom, (1, 2, 3), _CHI_SQUARE_95)
+    return float(np.sqrt(largest * (first + (quantile - degrees_of_freedom) * third / second)))

@@ -20,13 +20,15 @@ class ServiceError(Exception):
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
-        self.code, self.message = code, message
+        self.code = code
+        self.message = message
 
     def __str__(self) -> str:
         return self.message
 
 
 def require(condition: object, message: str) -> None:
+    """Raise InputError with this message unless the condition holds."""
     if not condition:
         raise InputError(message)
 
@@ -41,7 +43,7 @@ def within(place: object) -> Iterator[None]:
 
 
 def checked_id(value: str, field: str) -> str:
-    """A sensor id: any short printable text that is safe as one folder's name."""
+    """Return a sensor id if it is short printable text that is safe as a folder's name, or raise InputError."""
     require(isinstance(value, str) and value.strip(), f"{field} must not be empty")
     require(len(value.encode(errors="replace")) <= MAX_ID_LENGTH, f"{field} is longer than {MAX_ID_LENGTH} bytes")
     is_path = value in (".", "..") or "/" in value or "\\" in value
@@ -50,7 +52,7 @@ def checked_id(value: str, field: str) -> str:
 
 
 def finite_array(value: Any, shape: tuple[int, ...], field: str) -> np.ndarray:
-    """`value`, flat or nested, as finite float64 numbers of that shape."""
+    """Return flat or nested numbers as a finite float64 array of that shape, or raise InputError."""
     try:
         array = np.array(value, dtype=np.float64).reshape(shape)
     except (TypeError, ValueError, OverflowError):
@@ -61,5 +63,8 @@ def finite_array(value: Any, shape: tuple[int, ...], field: str) -> np.ndarray:
 
 
 def suggestion(typed: str, known: Collection[str]) -> str:
+    """Return the end of an error message: the known word nearest to a mistyped one, or else all of them."""
     nearest = difflib.get_close_matches(typed.lower()[:100], known, 1)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"the choices are {', '.join(known) or 'none'}"
+    if nearest:
+        return f"did you mean {nearest[0]!r}?"
+    return f"the choices are {', '.join(known) or 'none'}"

@@ -24,7 +24,7 @@ def overlaid_rig(below: Rig, above: Rig) -> Rig:
         sensors.setdefault(key, sensor)
     settings = replace(below.settings, **_non_default(above.settings, Settings()))
     merged_apart = ["settings", *(kind.rig_field for kind in SENSOR_KINDS.values())]
-    vehicle = _non_default(above, Rig({}, {}), exclude=merged_apart)
+    vehicle = _non_default(above, type(above)({}, {}), exclude=merged_apart)
     return replace(below.with_sensors(sensors), settings=settings, **vehicle)
 
 

@@ -12,15 +12,17 @@ import pybase64
 from ..model.errors import InputError, require
 from .framing import Message, Piece
 
-PLAIN, BASE64 = "json", "base64"
-UINT8, FLOAT32 = np.dtype("u1"), np.dtype("<f4")
+PLAIN = "json"
+BASE64 = "base64"
+UINT8 = np.dtype("u1")
+FLOAT32 = np.dtype("<f4")
 _LARGEST = {UINT8: 255.0, FLOAT32: 3.4028235e38}
 _QUOTE = ord('"')
 
 
 @dataclass(frozen=True, eq=False)
-class Bulk:
-    """The text of a large array or string, still where it lies in its message."""
+class RawArray:
+    """The place in a message of an array's JSON, plain or base64, which is not parsed yet."""
 
     message: Message
     start: int
@@ -29,7 +31,7 @@ class Bulk:
 
 @dataclass(frozen=True, eq=False)
 class _Base64:
-    """Encoded only as it is sent, so that the arrays of a message take turns in the same memory."""
+    """A piece of a message that is encoded only when it is sent, so that one array's text is in memory at a time."""
 
     values: np.ndarray
 
@@ -41,7 +43,7 @@ class _Base64:
 
 
 def array_text(values: np.ndarray, encoding: str) -> list[Piece]:
-    """The JSON of the flattened values, in pieces."""
+    """Return the JSON of the flattened values, as pieces of a message."""
     flat = np.ascontiguousarray(values, UINT8 if values.dtype == UINT8 else FLOAT32).reshape(-1)
     if encoding == BASE64:
         return [b'"', _Base64(flat), b'"']
@@ -49,15 +51,17 @@ def array_text(values: np.ndarray, encoding: str) -> list[Piece]:
 
 
 def read_array(value: Any, dtype: np.dtype, field: str) -> tuple[np.ndarray, int]:
-    """The flat values, and the length of the innermost rows, which is that of the whole if it is not nested."""
-    if not isinstance(value, Bulk):
+    """Return an array's flat values, and the length of its innermost rows, which is the whole if it is not nested."""
+    if not isinstance(value, RawArray):
         require(isinstance(value, list | str), f"{field} must be an array of numbers, or base64 text")
         text = json.dumps(value, default=str).encode()
-        value = Bulk(text, 0, len(text))
+        value = RawArray(text, 0, len(text))
     if value.message[value.start] == _QUOTE:
         values = _read_base64(value, dtype, field)
         return values, len(values)
-    return (np.empty(0, dtype), 0) if value.end - value.start == 2 else _read_plain(value, dtype, field)
+    if value.end - value.start == len("[]"):
+        return np.empty(0, dtype), 0
+    return _read_plain(value, dtype, field)
 
 
 def warm_up() -> None:
@@ -66,11 +70,11 @@ def warm_up() -> None:
         read_array([0], dtype, "data")
 
 
-def _read_base64(bulk: Bulk, dtype: np.dtype, field: str) -> np.ndarray:
+def _read_base64(raw: RawArray, dtype: np.dtype, field: str) -> np.ndarray:
     def decoded(text: Any) -> np.ndarray:
         return np.frombuffer(pybase64.b64decode_as_bytearray(text, validate=True), dtype)
 
-    quoted = memoryview(bulk.message)[bulk.start : bulk.end]
+    quoted = memoryview(raw.message)[raw.start : raw.end]
     with suppress(ValueError):
         return decoded(quoted[1:-1])
     with suppress(ValueError):  # some libraries escape "/", "+" or "=", or wrap the lines
@@ -78,10 +82,10 @@ def _read_base64(bulk: Bulk, dtype: np.dtype, field: str) -> np.ndarray:
     raise InputError(f"{field} is not base64 of {dtype.name} values")
 
 
-def _read_plain(bulk: Bulk, dtype: np.dtype, field: str) -> tuple[np.ndarray, int]:
+def _read_plain(raw: RawArray, dtype: np.dtype, field: str) -> tuple[np.ndarray, int]:
     from . import number_parser as parser
 
-    text = np.frombuffer(memoryview(bulk.message).toreadonly()[bulk.start : bulk.end], UINT8)
+    text = np.frombuffer(memoryview(raw.message).toreadonly()[raw.start : raw.end], UINT8)
     values = np.empty(len(text) // 2, dtype)  # the most that there can be; pages never written take no memory
     status, count, row_length = parser.parse_numbers(text, values, _LARGEST[dtype], dtype == UINT8)
     kind = "a whole number from 0 to 255" if dtype == UINT8 else "within the range of a float32"

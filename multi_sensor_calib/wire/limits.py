@@ -1,4 +1,4 @@
-"""Who may use the wire, and how much of it."""
+"""The server's limits on sizes, memory and time, and the addresses that may connect."""
 
 import ipaddress
 import threading
@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ..model.errors import InputError, ServiceError, require
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
-FREE_BYTES = 1 << 18  # of each request are not counted, so that small ones are served whatever the others hold
+# So much of each request is not counted, so that small ones are served whatever the others hold.
+FREE_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -23,37 +24,40 @@ class Limits:
             require(value > 0, f"the limit {name} must be positive")
 
 
-class Budget:
-    """The bytes that all requests together may hold."""
+class MemoryBudget:
+    """Counts the bytes that each request holds, and limits their total."""
 
     def __init__(self, total: int) -> None:
         self._total = total
-        self._held: dict[object, int] = {}
+        self._bytes_by_request: dict[object, int] = {}
         self._lock = threading.Lock()
 
-    def charge(self, holder: object, count: int) -> None:
+    def charge(self, request: object, count: int) -> None:
+        """Add to a request's bytes or, if there is no room, release them all and raise ServiceError."""
         with self._lock:
-            mine = self._held[holder] = self._held.get(holder, -FREE_BYTES) + count
-            if mine <= 0 or sum(max(held, 0) for held in self._held.values()) <= self._total:
+            own = self._bytes_by_request.get(request, -FREE_BYTES) + count
+            self._bytes_by_request[request] = own
+            if own <= 0 or sum(max(size, 0) for size in self._bytes_by_request.values()) <= self._total:
                 return
-            del self._held[holder]
+            del self._bytes_by_request[request]
         limit = f"the bridge's {self._total >> 20} MiB of buffers"
-        if mine > self._total:
+        if own > self._total:
             raise ServiceError("too_large", f"this request needs more than {limit}: use base64 or fewer frames")
         raise ServiceError("busy", f"other requests hold {limit}: try again")
 
-    def release(self, holder: object) -> None:
+    def release(self, request: object) -> None:
         with self._lock:
-            self._held.pop(holder, None)
+            self._bytes_by_request.pop(request, None)
 
 
 class Access:
-    """This machine's loopback, and the addresses or networks of a comma-separated list."""
+    """Admits this machine's loopback, and the addresses or networks in a comma-separated list."""
 
     def __init__(self, allow: str = "") -> None:
         self._networks = [_network(entry) for entry in allow.replace(",", " ").split()]
 
     def check_listening(self, address: str) -> None:
+        """Refuse to listen beyond loopback unless clients are listed."""
         require(
             self._networks or self.admits(address),
             f"host {address} is beyond loopback, and the bridge serves camera images: list the clients in `allow`",

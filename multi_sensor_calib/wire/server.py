@@ -17,14 +17,14 @@ from ..model.schema import parsed
 from . import documents, framing
 from .arrays import PLAIN
 from .fields import Table
-from .limits import Access, Budget, Limits
+from .limits import Access, Limits, MemoryBudget
 
 MAX_ID_BYTES = 4096
 LINGER_S = 1.0  # for a refused client to read why, before the connection is reset
 _log = logging.getLogger(__name__)
 
 
-class _Envelope(msgspec.Struct):
+class _RequestHeader(msgspec.Struct):
     op: str
     array_encoding: Literal["json", "base64"] = "json"
 
@@ -32,18 +32,19 @@ class _Envelope(msgspec.Struct):
 class Call:
     """One request, as its handler sees it."""
 
-    def __init__(self, link: socket.socket, budget: Budget) -> None:
+    def __init__(self, link: socket.socket, budget: MemoryBudget) -> None:
         self.request: Table = {}
         self.array_encoding = PLAIN
         self.bytes_sent = 0
-        self._link, self._budget = link, budget
+        self._link = link
+        self._budget = budget
 
     def charge(self, count: int) -> None:
         """Count memory that is held for this request. Raises ServiceError if there is no room for it."""
         self._budget.charge(self, count)
 
     def abandoned(self) -> bool:
-        """Whether the client has gone. Only for requests whose reply is under 16 MiB.
+        """Return whether the client has gone. Call this only for requests whose reply is under 16 MiB.
 
         A client that has closed looks like one that has only finished sending, until something is sent to it. So
         such a client is sent the first byte of the reply's length, which is zero, ahead of the rest.
@@ -61,15 +62,19 @@ Handler = Callable[[Call], Table]
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Takes its port at once, and accepts clients from `start` on."""
+    """A server that binds its port at once, and accepts clients after `start`."""
 
-    allow_reuse_address = daemon_threads = True
+    allow_reuse_address = True
+    daemon_threads = True
     request_queue_size = socket.SOMAXCONN
 
     def __init__(self, handler: Handler, host: str, port: int, allow: str = "", limits: Limits | None = None) -> None:
-        self._handler, self._access, self._limits = handler, Access(allow), limits or Limits()
-        self._budget, self._seats = Budget(self._limits.buffered_bytes), threading.Semaphore(self._limits.connections)
-        self.used = threading.Event()  # set after each request, for whoever tidies up
+        self._handler = handler
+        self._access = Access(allow)
+        self._limits = limits or Limits()
+        self._budget = MemoryBudget(self._limits.buffered_bytes)
+        self._connection_slots = threading.Semaphore(self._limits.connections)
+        self.used = threading.Event()  # set after each request, so that the owner can return free memory to the system
         self._serving = threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True)
         require(0 <= port <= 65535, f"port {port} is not from 0 to 65535")
         try:
@@ -96,19 +101,19 @@ class Server(socketserver.ThreadingTCPServer):
     def verify_request(self, request: Any, client_address: Any) -> bool:
         if not self._access.admits(client_address[0]):
             refusal = ServiceError("forbidden", f"{client_address[0]} is not in the bridge's `allow` list")
-        elif not self._seats.acquire(blocking=False):
+        elif not self._connection_slots.acquire(blocking=False):
             refusal = ServiceError("busy", f"the bridge has its limit of {self._limits.connections} connections")
         else:
             return True
-        _tell(request, refusal)
+        _send_error(request, refusal)
         return False
 
     def process_request(self, request: Any, client_address: Any) -> None:
         try:
             super().process_request(request, client_address)
         except (RuntimeError, MemoryError):
-            self._seats.release()
-            _tell(request, ServiceError("busy", "the bridge has no memory for another connection"))
+            self._connection_slots.release()
+            _send_error(request, ServiceError("busy", "the bridge has no memory for another connection"))
             self.shutdown_request(request)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
@@ -119,37 +124,41 @@ class Server(socketserver.ThreadingTCPServer):
                 while self._serve_one(request):
                     pass
         finally:
-            self._seats.release()
+            self._connection_slots.release()
 
     def _serve_one(self, link: socket.socket) -> bool:
-        """Whether the connection can carry another request."""
-        limits, call = self._limits, Call(link, self._budget)
+        """Answer one request, and return whether the connection can carry another."""
+        limits = self._limits
+        call = Call(link, self._budget)
         length = framing.receive_length(link, limits.idle_s, limits.stall_s)
         if length is None:
             return False
         if length > limits.message_bytes:
             over = f"a length of {length:,} bytes is over the limit of {limits.message_bytes:,}"
-            _refuse(link, ServiceError("too_large", f"{over}; each message starts with a 4-byte big-endian length"))
+            advice = "each message starts with a 4-byte big-endian length"
+            _send_error_and_drain(link, ServiceError("too_large", f"{over}; {advice}"))
             return False
         try:
             first, *rest = self._answer(call, link, length)
             framing.send(link, [bytes(first)[call.bytes_sent :], *rest], limits.stall_s)
             return True
         except _BrokenMessage as broken:
-            _refuse(link, ServiceError(*broken.args))
+            _send_error_and_drain(link, ServiceError(*broken.args))
             return False
         finally:
             self._budget.release(call)
             self.used.set()
 
     def _answer(self, call: Call, link: socket.socket, length: int) -> list[framing.Piece]:
+        """Receive and handle a request, and return the framed reply or error."""
         echo: Table = {}
         try:
             call.request = documents.decode(self._receive(call, link, length), call.charge)
             echo = _echo(call.request)
-            call.array_encoding = parsed(call.request, _Envelope).array_encoding
+            call.array_encoding = parsed(call.request, _RequestHeader).array_encoding
+            reply = {"ok": True, **echo, **self._handler(call)}
             pieces = []
-            for piece in documents.encode({"ok": True, **echo, **self._handler(call)}, call.array_encoding):
+            for piece in documents.encode(reply, call.array_encoding):
                 call.charge(len(piece))
                 pieces.append(piece)
             return framing.framed(pieces)
@@ -174,6 +183,7 @@ class _BrokenMessage(Exception):
 
 
 def _echo(request: Table) -> Table:
+    """Return the request's `id`, if it has one, as fields for the reply."""
     if "id" not in request:
         return {}
     with suppress(TypeError, ValueError):
@@ -195,13 +205,14 @@ def _error_message(error: Exception, echo: Table) -> list[framing.Piece]:
     return framing.framed([*documents.encode({"ok": False, **echo, "error": {"code": code, "message": text}})])
 
 
-def _tell(link: socket.socket, error: ServiceError) -> None:
+def _send_error(link: socket.socket, error: ServiceError) -> None:
     with suppress(OSError):
         framing.send(link, _error_message(error, {}), LINGER_S)
 
 
-def _refuse(link: socket.socket, error: ServiceError) -> None:
-    _tell(link, error)
+def _send_error_and_drain(link: socket.socket, error: ServiceError) -> None:
+    """Send an error, then discard input for a moment: closing on unread input would reset the connection first."""
+    _send_error(link, error)
     link.shutdown(socket.SHUT_WR)
     deadline = time.monotonic() + LINGER_S
     while time.monotonic() < deadline and link.recv(framing.CHUNK_BYTES):

@@ -9,7 +9,7 @@ from multi_sensor_calib.model.errors import InputError
 from multi_sensor_calib.model.lens import Intrinsics
 from multi_sensor_calib.model.records import CameraRecord, LidarRecord
 from multi_sensor_calib.wire import documents
-from multi_sensor_calib.wire.arrays import FLOAT32, UINT8, Bulk, read_array
+from multi_sensor_calib.wire.arrays import FLOAT32, UINT8, RawArray, read_array
 from multi_sensor_calib.wire.sensor_tables import camera_table, lidar_table, read_camera, read_lidar
 
 RANDOM = np.random.default_rng(2)
@@ -35,7 +35,7 @@ def edited(table, **changes):
 
 
 def read(text, dtype):
-    return read_array(Bulk(text, 0, len(text)), dtype, "data")[0]
+    return read_array(RawArray(text, 0, len(text)), dtype, "data")[0]
 
 
 @pytest.mark.parametrize("encoding", ["json", "base64"])
@@ -147,7 +147,7 @@ def test_a_bad_scan_is_refused_by_name(field, bad):
         {"data": "a" * 300 + '"}'},
     ],
 )
-def test_what_only_looks_like_bulk_is_ordinary_json(other):
+def test_what_only_looks_like_an_array_is_ordinary_json(other):
     assert documents.decode(json.dumps(other).encode()) == other
 
 

@@ -121,7 +121,7 @@ def test_connections_are_limited_and_idle_ones_closed(serve):
         assert reply(idle) is None
 
 
-def test_a_connection_that_gets_no_thread_is_told_so_and_gives_its_seat_back(serve, monkeypatch):
+def test_a_connection_that_gets_no_thread_is_told_so_and_frees_its_slot(serve, monkeypatch):
     port = serve(connections=1)
     with monkeypatch.context() as patch:
         patch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError("can't start new thread")))

@@ -70,7 +70,7 @@ def test_the_standards_timestamp_overrules_ours():
     assert read_result(result_table(RESULT) | {"timestamp": "5.0"}).stamp_ns == 5 * 10**9
 
 
-def test_a_camera_as_parent_is_turned_round():
+def test_a_camera_as_parent_is_inverted():
     result = read_result(BARE | {"parent_id": "c", "child_id": "l"})
     assert (result.parent_id, result.child_id) == ("l", "c")
     assert np.allclose(result.extrinsic @ POSE, np.eye(4))

@@ -10,7 +10,7 @@ from raw_wire import mutations, small_requests
 
 from multi_sensor_calib.model.errors import InputError
 from multi_sensor_calib.wire import documents, number_parser
-from multi_sensor_calib.wire.arrays import Bulk
+from multi_sensor_calib.wire.arrays import RawArray
 from multi_sensor_calib.wire.fields import each, json_number
 from multi_sensor_calib.wire.rig_tables import read_frame, read_rig_table
 from multi_sensor_calib.wire.sensor_tables import read_camera, read_lidar
@@ -20,9 +20,9 @@ ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "5000"))
 READERS = {"config": read_config, "camera": read_camera, "lidar": read_lidar, "rig": read_rig_table}
 
 
-def expanded(bulk):
-    assert isinstance(bulk, Bulk)
-    return json.loads(bulk.message[bulk.start : bulk.end], parse_float=json_number)
+def expanded(raw):
+    assert isinstance(raw, RawArray)
+    return json.loads(raw.message[raw.start : raw.end], parse_float=json_number)
 
 
 def test_a_mutated_message_is_read_as_json_reads_it_or_refused():
@@ -30,7 +30,7 @@ def test_a_mutated_message_is_read_as_json_reads_it_or_refused():
     for body in mutations([request for request in small_requests() if "calibrate" in request["op"]], ROUNDS, seed=1):
         with suppress(InputError):
             document = documents.decode(body)
-            with suppress(ValueError):  # bulk is checked only when it is read
+            with suppress(ValueError):  # a large array is checked only when it is read
                 expected = json.dumps(json.loads(body, parse_float=json_number))
                 assert json.dumps(document, default=expanded) == expected
             for field, read in (READERS | {"frames": read_frame}).items():

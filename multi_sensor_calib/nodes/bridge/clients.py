@@ -1,4 +1,4 @@
-"""The three units, as the bridge's connection threads call them."""
+"""Blocking ROS clients of the CFSU, the SDAU and the JCU, for the bridge's connection threads."""
 
 import threading
 from collections.abc import Callable
@@ -19,13 +19,13 @@ from ..common.serving import seconds
 from ..common.waiting import POLL_S, submit
 
 # The size of sensor data is unknown until it has come, so only this many requests for it are under way at once.
-TRANSFERS = 2
+MAX_TRANSFERS = 2
 
 
 class UnitClients:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._transfers = threading.Semaphore(TRANSFERS)
+        self._transfers = threading.Semaphore(MAX_TRANSFERS)
         self._solve = RemoteAction(node, Solve, names.SOLVE)
         self._services = {
             name: (service, Remote(node, service, name))
@@ -41,13 +41,18 @@ class UnitClients:
         }
 
     def missing(self) -> list[str]:
-        remotes = {name: remote for name, (_, remote) in self._services.items()} | {names.SOLVE: self._solve}
-        return sorted({name.partition("/")[0] for name, remote in remotes.items() if not remote.ready})
+        """Return the names of the nodes whose services are not available yet."""
+        unavailable = [name for name, (_, remote) in self._services.items() if not remote.ready]
+        if not self._solve.ready:
+            unavailable.append(names.SOLVE)
+        return sorted({name.partition("/")[0] for name in unavailable})
 
     def cfsu(self, name: str, **fields: Any) -> Any:
+        """Call a service of the CFSU, and return its response."""
         return self._call(name, CFSU_S, fields)
 
     def sdau(self, name: str, timeout: float, **fields: Any) -> Any:
+        """Call a service of the SDAU, which may wait `timeout` seconds for live topics, and return its response."""
         longest_s = seconds(timeout, LIVE_WAIT_S) + READING_S
         if not self._transfers.acquire(timeout=READING_S):
             raise ServiceError(Error.BUSY, f"other requests have kept the SDAU busy for {READING_S:g} s: try again")
@@ -57,13 +62,13 @@ class UnitClients:
             self._transfers.release()
 
     def solve(self, timeout: float, abandoned: Callable[[], bool], **fields: Any) -> list[Any]:
-        """The results. The JCU keeps the time, and its work is cancelled if the client leaves."""
-        gone = threading.Event()
+        """Return the JCU's results. The JCU enforces the time-out, and its work is cancelled if the client leaves."""
+        client_left = threading.Event()
         goal = Solve.Goal(timeout=timeout, caller=self._node.get_fully_qualified_name(), **fields)
-        outcome = submit(self._node, self._solve.call(goal, cancelled=gone.is_set))
+        outcome = submit(self._node, self._solve.call(goal, cancelled=client_left.is_set))
         while not wait([outcome], POLL_S).done:
             if abandoned():
-                gone.set()
+                client_left.set()
         for records in (goal.camera, goal.lidar, goal.child_lidar, goal.frames):
             records.clear()  # an error's traceback would hold them until Python next looks for cycles
         return list(outcome.result().results)

@@ -1,4 +1,4 @@
-"""Arrays as the messages that sensor drivers publish."""
+"""Images, scans and intrinsics as the messages that sensor drivers publish."""
 
 import re
 import zlib
@@ -10,11 +10,11 @@ from std_msgs.msg import Header
 
 from ...model.data import Scan
 from ...model.lens import Intrinsics
-from . import floats, packed
+from .values import floats, packed
 
 
 def topic_word(sensor_id: str) -> str:
-    """The id as one part of a topic's name. One that ROS would refuse is rewritten, and stays distinct."""
+    """Return the id as one part of a topic's name. An id that ROS would refuse is rewritten, and stays distinct."""
     if re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", sensor_id):
         return sensor_id
     return "_".join(["sensor", *re.findall(r"[A-Za-z0-9]+", sensor_id), f"{zlib.crc32(sensor_id.encode()):08x}"])
@@ -22,30 +22,36 @@ def topic_word(sensor_id: str) -> str:
 
 def image_message(pixels: np.ndarray, header: Header) -> Image:
     height, width = pixels.shape[:2]
-    encoding, step = "rgb8" if pixels.ndim == 3 else "mono8", pixels.size // height
+    encoding = "rgb8" if pixels.ndim == 3 else "mono8"
+    step = pixels.size // height
     return Image(header=header, height=height, width=width, encoding=encoding, step=step, data=packed(pixels, "B"))
 
 
 def camera_info_message(lens: Intrinsics, header: Header) -> CameraInfo:
     width, height = lens.resolution
     info = CameraInfo(header=header, height=height, width=width, distortion_model=lens.model, d=floats(lens.distortion))
-    info.k, info.r = lens.matrix.ravel(), (np.eye(3) if lens.rectification is None else lens.rectification).ravel()
+    rectification = np.eye(3) if lens.rectification is None else lens.rectification
+    info.k = lens.matrix.ravel()
+    info.r = rectification.ravel()
     info.p = np.column_stack([lens.matrix, np.zeros(3)]).ravel()
     return info
 
 
 def scan_message(scan: Scan, header: Header) -> PointCloud2:
     columns = dict(zip(("x", "y", "z", "intensity"), scan.points.T, strict=True))
-    return cloud_message(columns if scan.point_times is None else columns | {"time": scan.point_times}, header)
+    if scan.point_times is not None:
+        columns["time"] = scan.point_times
+    return cloud_message(columns, header)
 
 
 def cloud_message(columns: Mapping[str, np.ndarray], header: Header) -> PointCloud2:
-    """Of float32 columns, by field name."""
+    """Return a cloud with one float32 field for each named column."""
     table = np.column_stack(list(columns.values())).astype("<f4", copy=False)
     fields = [
         PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
         for index, name in enumerate(columns)
     ]
     message = PointCloud2(header=header, height=1, width=len(table), fields=fields, point_step=4 * len(fields))
-    message.row_step, message.data = table.nbytes, packed(table.view(np.uint8), "B")
+    message.row_step = table.nbytes
+    message.data = packed(table.view(np.uint8), "B")
     return message
