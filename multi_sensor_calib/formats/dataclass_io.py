@@ -1,15 +1,14 @@
-"""Reads and writes dataclasses as documents whose keys are the dataclass's fields."""
+"""Reads and writes the model's records as documents that people type, whose keys are the records' field names."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
-from enum import Enum
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from types import GenericAlias
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..model.errors import require, within
+from ..model.schema import FieldSchema, parsed, schema_of
 from .values import convert, to_array, to_mapping
 
 T = TypeVar("T")
@@ -32,13 +31,11 @@ def build_record(record_type: type[T], document: Mapping[str, Any], **given: Any
     Keys that are not its fields are ignored, so that one document can hold the fields of several dataclasses.
     """
     values = dict(given)
-    for field, annotation in _annotated_fields(cast(type, record_type)):
-        if field.name in given:
-            continue
+    for field in schema_of(record_type, exclude=tuple(given)):
         if field.name in document:
-            values[field.name] = _read_value(document[field.name], annotation, field.name)
+            values[field.name] = _read_field(document[field.name], field)
         else:
-            require(_default(field) is not MISSING, f"{field.name} is missing")
+            require(field.has_default, f"{field.name} is missing")
     return record_type(**values)
 
 
@@ -65,31 +62,20 @@ def to_plain(value: Any) -> Any:
         return [to_plain(item) for item in value]
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, Enum):
-        return value.value
     return value
 
 
-def _read_value(value: Any, annotation: Any, name: str) -> Any:
-    if isinstance(annotation, type) and is_dataclass(annotation):
-        return read_record(annotation, value, name)
-    if annotation is np.ndarray:
-        return to_array(value, (-1,), name)  # the dataclass checks the size, and reshapes it
-    return convert(value, annotation, name)
-
-
-@cache
-def _annotated_fields(record_type: Any) -> list[tuple[Field[Any], Any]]:
-    """Return each field with its type. `X | None` counts as `X`, since None is written by leaving the key out."""
-    annotations = get_type_hints(record_type)
-    return [(field, _without_none(annotations[field.name])) for field in fields(record_type)]
-
-
-def _without_none(annotation: Any) -> Any:
-    if get_origin(annotation) not in (Union, UnionType):
-        return annotation
-    options = [option for option in get_args(annotation) if option is not NoneType]
-    return options[0] if len(options) == 1 else annotation
+def _read_field(value: Any, field: FieldSchema) -> Any:
+    if field.is_record and field.is_sequence:
+        return tuple(read_record(field.base, item, field.name) for item in convert(value, list, field.name))
+    if field.is_record:
+        return read_record(field.base, value, field.name)
+    if field.base is np.ndarray:
+        return to_array(value, field.external.shape or (-1,), field.name)
+    plain_type: Any = GenericAlias(tuple, (field.base, ...)) if field.is_sequence else field.base
+    typed = convert(value, plain_type, field.name)
+    with within(field.name):
+        return parsed(typed, field.annotation)  # checks its limits, length or choices
 
 
 def _default(field: Field[Any]) -> Any:

@@ -111,8 +111,12 @@ def _node_value(node: yaml.Node, budget: Iterator[int]) -> Any:
 
 
 def _syntax_message(error: yaml.MarkedYAMLError, content: bytes) -> str:
+    """Return the problem with its line's number and text, and a hint if that line or the one before has a lookalike."""
     assert error.problem_mark is not None
-    line = error.problem_mark.line + 1
-    last_two_lines = b"".join(content.splitlines()[:line][-2:])
-    problem = _CLEARER_PROBLEMS.get(str(error.problem), error.problem)
-    return f"line {line}: not valid YAML: {problem}{lookalike_hint(last_two_lines.decode(errors='replace'))}"
+    number = error.problem_mark.line + 1
+    lines = [line.decode(errors="replace") for line in content.splitlines()[:number][-2:]]
+    message = f"line {number}: not valid YAML: {_CLEARER_PROBLEMS.get(str(error.problem), error.problem)}"
+    excerpt = lines[-1].strip()[:60]
+    if excerpt and excerpt.isprintable():
+        message += f", near {excerpt!r}"
+    return message + lookalike_hint("".join(lines))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, get_args
 
 import msgspec
 import numpy as np
@@ -18,7 +18,7 @@ _EXPECTED: dict[Any, str] = {
     bool: "true or false",
     int: "a whole number",
     float: "one number, with a point for decimals",
-    tuple[int, int]: "two whole numbers",
+    tuple[int, ...]: "whole numbers",
     dict: "`key: value` pairs, with a space after each colon",
 }
 _LOOKALIKES = {
@@ -103,11 +103,10 @@ def _parse_scalars(value: Any, annotation: Any, field: str) -> Any:
     if annotation in (int, float):
         numbers = _parse_numbers(value, annotation, field)
         return numbers[0] if len(numbers) == 1 else value
-    item_types = set(get_args(annotation)) - {...}
-    if get_origin(annotation) in (tuple, list) and item_types in ({int}, {float}):
+    if annotation in (tuple[int, ...], tuple[float, ...]):
         if isinstance(value, str):
             value = re.sub("[xX×*]", " ", value)
-        return _parse_numbers(value, item_types.pop(), field)
+        return _parse_numbers(value, get_args(annotation)[0], field)
     return value
 
 

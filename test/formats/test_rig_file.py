@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from multi_sensor_calib import Lidar, Rig
 from multi_sensor_calib.formats.rig_file import parse_rig, read_rig, rig_text
 from multi_sensor_calib.model.errors import InputError
 
@@ -71,10 +72,12 @@ def test_ids_stay_as_typed(name):
         ("lidars:\n", "lidars:\n  top: {}\n", "line 8: 'top' is given twice"),
         ("beam: 32", "beam:, frame: f", "line 7.*a colon needs a space after it"),
         ("corners: [", "corners:[", "line 8.*a colon needs a space after it"),
+        ("cameras:", "```yaml\ncameras:", "line 1: not valid YAML.*near '```yaml'"),
         ("beam: 32", "beam: 3.5", "lidars: top: beam must be a whole number, not '3.5'"),
         ("beam: 32", "deskewed: maybe", "deskewed must be true or false, not 'maybe'"),
         ("beam: 32", "topic: [a]", "topic must be text"),
-        ("[7, 11]", "[7, 11, 2]", "board: inner_corners must be two whole numbers"),
+        ("[7, 11]", "[7, 11, 2]", "board: inner_corners: expected `array` of length 2"),
+        ("[7, 11]", "7.5x11", "board: inner_corners must be whole numbers, not '7.5x11'"),
         ("board:", "sync_tolerance: 0,5\nboard:", "sync_tolerance must be one number, with a point for decimals"),
         ("front", "../x", "not a path"),
         ("1142.2", ".nan", "intrinsic: '.nan' is not a number"),
@@ -111,6 +114,16 @@ def test_every_setting_survives_writing():
     settings, lidar = rig.settings, rig.lidars["top"]
     assert (settings.method, settings.tolerance.rotation_deg, settings.sync_tolerance) == ("board", 1, 0)
     assert (rig.vehicle_id, rig.time_to_live, lidar.deskewed, lidar.topic, lidar.frame) == ("007", 9, False, "/p", "f")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_text_survives_writing(seed):
+    rng = np.random.default_rng(seed)
+    characters = list(" \t\n:,?-#&*!|>%@`'\"[]{}~\\a0.\xa0\u2028\ufeff前📷")
+    for _ in range(40):
+        vehicle_id, topic = ("".join(rng.choice(characters, rng.integers(8))) for _ in range(2))
+        rig = parse_rig(rig_text(Rig({}, {"top": Lidar(topic=topic)}, vehicle_id=vehicle_id)))
+        assert (rig.vehicle_id, rig.lidars["top"].topic) == (vehicle_id, topic)
 
 
 def test_cameras_share_a_lens_by_merge_key():
