@@ -9,15 +9,19 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import stored_results
 from process_probe import children, is_running
 from raw_wire import ask, code, connect, framed, is_open, mutations, reply, small_requests
 
 from calib_msgs.action import Solve
+from calib_msgs.srv import StoreResults
 from multi_sensor_calib.formats.capture import write_capture
 from multi_sensor_calib.formats.recording import open_recording
 from multi_sensor_calib.model import pose
 from multi_sensor_calib.model.errors import ServiceError
+from multi_sensor_calib.model.result import Diagnostics, FrameResidual
 from multi_sensor_calib.model.rig import Lidar
+from multi_sensor_calib.nodes import convert, names
 from multi_sensor_calib.simulation import LidarModel, Scenario, demo_rig, simulate
 from multi_sensor_calib.simulation.demo_rig import body_mount
 from multi_sensor_calib.solve.calibrate import calibrate
@@ -93,6 +97,25 @@ def test_a_whole_rig_is_applied_only_where_that_is_allowed(system):
         assert (receipt.applied, receipt.previous_id) == (True, 2) and receipt.change.rotation_deg < 0.5
         in_force, expired = reader.get_result(lidars)
         assert np.array_equal(in_force.extrinsic, result.extrinsic) and not expired
+
+
+def test_diagnostics_pass_through_ros_and_the_store_to_a_tcp_client(system):
+    diagnostics = Diagnostics("global", 9.5, None, "clockwise", "px", (FrameResidual("a", 0.8),), ("restarts=2",))
+    with Client(port=system.port) as client:
+        [config] = client.get_config()
+    stored = stored_results.result(vehicle_id=config.vehicle_id, intrinsics=None)
+    stored = replace(stored, quality=replace(stored.quality, diagnostics=diagnostics))
+    answer = system.ros.call(StoreResults, names.STORE_RESULTS, results=[convert.result_msg(stored)], apply=True)
+    assert answer.receipts[0].applied
+    assert ask(system.port, op="get_result", **IDS)["result"]["quality"]["diagnostics"] == {
+        "stage": "global",
+        "significance": 9.5,
+        "peak_ratio": None,
+        "timing": "clockwise",
+        "residual_unit": "px",
+        "residuals": [{"frame": "a", "residual": 0.8}],
+        "options": ["restarts=2"],
+    }
 
 
 def test_bad_requests_are_refused_by_name(system):
