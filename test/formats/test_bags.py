@@ -16,7 +16,7 @@ HOUR = 3600 * 10**9
 
 
 def numbers(recording, count=None):
-    """Each frame's number, having checked that its image and scan are of the same moment."""
+    """Each frame's number, having checked that its image and scan are of the same instant."""
     found = []
     for frame in recording.frames(count):
         [image], [scan] = frame.images.values(), frame.scans.values()

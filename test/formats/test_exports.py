@@ -107,12 +107,14 @@ def kitti_pixel(content, camera="P2"):
 
 def test_kitti(tmp_path):
     assert kitti_pixel(exported("kitti")) == PIXEL
-    turn = Rotation.from_rotvec([0.01, 0.02, -0.03])
-    rows = {"P2": np.c_[MATRIX, [45, 0.2, 0.003]], "R0_rect": turn.as_matrix(), "Tr_velo_to_cam": np.eye(3, 4)}
+    rectification = Rotation.from_rotvec([0.01, 0.02, -0.03])
+    rows = {"P2": np.c_[MATRIX, [45, 0.2, 0.003]], "R0_rect": rectification.as_matrix(), "Tr_velo_to_cam": np.eye(3, 4)}
     base = saved(tmp_path, "".join(f"{key}: {' '.join(map(str, values.ravel()))}\n" for key, values in rows.items()))
     assert kitti_pixel(exported("kitti", base=base)) == PIXEL
-    unturned = EXTRINSIC @ pose([0, 0, 0], turn)
-    rectified = replace(RESULT, extrinsic=unturned, intrinsics=replace(LENS, rectification=turn.as_matrix()))
+    unrectified = EXTRINSIC @ pose([0, 0, 0], rectification)
+    rectified = replace(
+        RESULT, extrinsic=unrectified, intrinsics=replace(LENS, rectification=rectification.as_matrix())
+    )
     assert kitti_pixel(exported("kitti", [rectified])) == PIXEL
     assert kitti_pixel(exported("kitti", [rectified], base=base)) == PIXEL
     with pytest.raises(InputError, match="not the matrix"):
