@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ def parse_yaml(content: bytes) -> Any:
     content = re.sub(rb"%(?=YAML[: ]1\.)", b"#", content)  # OpenCV's first line is not a valid directive
     budget = iter(range(MAX_YAML_VALUES))
     try:
-        documents = [_node_value(root, budget) for root in yaml.compose_all(content, YamlLoader)]
+        documents = [_node_value(root, budget) for root in _compose(content)]
     except yaml.MarkedYAMLError as error:
         raise InputError(_syntax_message(error, content)) from None
     except ReaderError as error:
@@ -86,6 +87,16 @@ def parse_yaml(content: bytes) -> Any:
 def dump_yaml(document: Any) -> str:
     """Return the document in block style, with each list of numbers on one line."""
     return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+
+
+def _compose(content: bytes) -> list[yaml.Node]:
+    """Return the documents' nodes. A rig.yaml may have `{xyz:[1, 0, 2]}`, which only PyYAML's own parser reads."""
+    try:
+        return list(yaml.compose_all(content, YamlLoader))
+    except yaml.MarkedYAMLError:
+        with suppress(yaml.YAMLError, ValueError, OverflowError):
+            return list(yaml.compose_all(content, yaml.BaseLoader))
+        raise
 
 
 def _node_value(node: yaml.Node, budget: Iterator[int]) -> Any:

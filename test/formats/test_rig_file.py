@@ -40,6 +40,8 @@ NESTED = "[[1142.2, 0, 980.9], [0, 1140.7, 568.2], [0, 0, 1]]"
         CLEAN.replace("[1920, 1080]", "1920x1080").replace("[7, 11]", "7 × 11"),
         CLEAN.replace(", 0, 0]\nlidars", ", 0]\n    model: Plumb_Bob\n    topic:\nlidars"),
         CLEAN.replace("32", '"32.0"'),
+        CLEAN.replace("corners: [", "corners:["),
+        CLEAN.replace("beam: 32", "beam: 32, frame:"),
     ],
 )
 def test_typed_forms_give_the_clean_rig(typed):
@@ -70,8 +72,7 @@ def test_ids_stay_as_typed(name):
         ("resolution:", "resolution：", "full-width colon"),
         ("1920, 1080", "1920，1080", "full-width comma"),
         ("lidars:\n", "lidars:\n  top: {}\n", "line 8: 'top' is given twice"),
-        ("beam: 32", "beam:, frame: f", "line 7.*a colon needs a space after it"),
-        ("corners: [", "corners:[", "line 8.*a colon needs a space after it"),
+        ("corners: [", "corners:[\t", "line 8.*a colon needs a space after it"),
         ("cameras:", "```yaml\ncameras:", "line 1: not valid YAML.*near '```yaml'"),
         ("beam: 32", "beam: 3.5", "lidars: top: beam must be a whole number, not '3.5'"),
         ("beam: 32", "deskewed: maybe", "deskewed must be true or false, not 'maybe'"),
