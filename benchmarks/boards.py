@@ -17,7 +17,7 @@ from multi_sensor_calib import Frame, Intrinsics, Settings, calibrate
 from multi_sensor_calib.model.pose import distance
 from multi_sensor_calib.simulation import Scenario, Simulation, demo_rig, simulate
 from multi_sensor_calib.simulation.rigs import random_lens
-from multi_sensor_calib.solve.board.corners import find_lattice, grey_of
+from multi_sensor_calib.solve.frontend.board.corners import find_corner_grid, to_grey
 
 POSES = 12
 LENSES = (("plumb_bob", 70), ("rational_polynomial", 100), ("equidistant", 150))
@@ -66,7 +66,7 @@ def speed() -> None:
     cv2.setNumThreads(1)
     images = [frame.images["front"] for frame in simulate(simulation.model, 0, 4).frames]
     cpu = time.process_time()
-    sightings = sum(find_lattice(grey_of(image), thorough=False) is not None for image in images)
+    sightings = sum(find_corner_grid(to_grey(image), thorough=False) is not None for image in images)
     print(f"a look at a street: {250 * (time.process_time() - cpu):.0f} ms of CPU; {sightings} false sightings")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from multi_sensor_calib import calibrate
 from multi_sensor_calib.simulation import Scenario, simulate
-from multi_sensor_calib.solve.drift import MOST_FRAMES, check
+from multi_sensor_calib.solve.drift import CHECK_FRAMES, check
 
 KNOCK_DEG = 0.6
 SCENARIOS = (Scenario(), Scenario(speed=(0, 14)))  # standing and driving, in turn
@@ -28,7 +28,7 @@ def main() -> None:
     ):
         states = Counter()
         for seed in range(1, count + 1):
-            later = simulate(None, seed, MOST_FRAMES, SCENARIOS[seed % 2])
+            later = simulate(None, seed, CHECK_FRAMES, SCENARIOS[seed % 2])
             later = later.knocked("front", degrees, tuple(random.normal(size=3))) if degrees else later
             states.update(one.state for one in check(later.rig, later.frames, results))
         print(

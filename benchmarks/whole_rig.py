@@ -19,9 +19,10 @@ from multi_sensor_calib.model.relate import Relation
 from multi_sensor_calib.simulation import demo_rig, simulate
 from multi_sensor_calib.simulation.demo_rig import body_mount, camera_mount
 from multi_sensor_calib.solve.estimate import silent
-from multi_sensor_calib.solve.rig.measured import Measured
-from multi_sensor_calib.solve.rig.solve import measure_rig
-from multi_sensor_calib.solve.rig.source import Source
+from multi_sensor_calib.solve.frontend.sensor_data import SensorData
+from multi_sensor_calib.solve.methods.pairs import PairMeasurer
+from multi_sensor_calib.solve.methods.rig import Estimates, solve_rig
+from multi_sensor_calib.solve.options import SolverOptions
 
 
 def surround_rig() -> Rig:
@@ -37,10 +38,10 @@ def surround_rig() -> Rig:
     return Rig(cameras, lidars)
 
 
-def chained(measured: Measured, root: SensorKey) -> dict[SensorKey, Relation]:
+def chained(estimates: Estimates, root: SensorKey) -> dict[SensorKey, Relation]:
     best = {root: Relation(np.eye(4), np.zeros((6, 6)))}
-    for (parent, child), estimate in measured.pairs.items():
-        if parent in best and not estimate.objection and (parent == root or child.is_camera):
+    for (parent, child), estimate in estimates.items():
+        if parent in best and not estimate.reason and (parent == root or child.is_camera):
             chain = best[parent].then(Relation(estimate.pose, estimate.covariance))
             if child not in best or np.prod(chain.bounds) < np.prod(best[child].bounds):
                 best[child] = chain
@@ -56,20 +57,24 @@ def main() -> None:
     rows: dict[str, list[tuple[float, ...]]] = {CAMERA: [], LIDAR: []}
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.runs):
         simulation, start = simulate(surround_rig(), seed, arguments.frames), time.process_time()
-        measured = measure_rig(simulation.rig, Source(simulation.rig, simulation.frames), silent)
-        chains = chained(measured, lidar_key(simulation.rig.root))
-        for key, joint in measured.estimates(list(chains)[1:]).items():
+        data = SensorData(simulation.rig, simulation.frames)
+        pairs = PairMeasurer(data, SolverOptions(), silent)
+        pairs.measure_lidars()
+        pairs.measure_cameras()
+        chains, solved = chained(pairs.estimates, lidar_key(simulation.rig.root)), solve_rig(data, pairs.estimates)
+        for key in list(chains)[1:]:
+            joint = solved[key]
             errors = (distance(pose, simulation.truth[key.id]) for pose in (chains[key].pose, joint.pose))
             rows[key.type].append((*next(errors), *next(errors), *bounds_95(joint.covariance)))
             print(*(f"{key}: {warning}\n" for warning in joint.warnings), end="")
-        edges = sum(not estimate.objection for estimate in measured.pairs.values())
+        edges = sum(not estimate.reason for estimate in pairs.estimates.values())
         print(f"{seed}: {len(chains) - 1} sensors, {edges} edges, {time.process_time() - start:.0f} s", flush=True)
     for label, kind in (("cameras", CAMERA), ("LiDARs", LIDAR)):
-        pairs, joint, bounds = np.hsplit(np.array(rows[kind]) * np.tile([1, 1000], 3), 3)
+        chain, joint, bounds = np.hsplit(np.array(rows[kind]) * np.tile([1, 1000], 3), 3)
         print(f"{len(joint)} {label}, RMS error")
-        for name, errors in (("chained", pairs), ("joint", joint)):
+        for name, errors in (("chained", chain), ("joint", joint)):
             print("  {:8} {:.4f}° {:.1f} mm".format(name, *np.sqrt((errors**2).mean(0))))
-        print("  joint is closer for {} rotations and {} positions".format(*(joint < pairs).sum(0)))
+        print("  joint is closer for {} rotations and {} positions".format(*(joint < chain).sum(0)))
         print("  its bounds hold for {} rotations and {} positions".format(*(joint <= bounds).sum(0)))
 
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from multi_sensor_calib import calibrate
 from multi_sensor_calib.formats.recording import open_recording
 from multi_sensor_calib.simulation import demo_rig
-from multi_sensor_calib.solve.calibrate import warm_up
+from multi_sensor_calib.solve.warm_up import warm_up
 
 from . import cost
 from .cost import Cost

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..formats.dataclass_io import read_record, to_plain
-from ..formats.recording import MORE_FRAMES_FACTOR, MOST_FRAMES, Recording
+from ..formats.recording import MAX_CHOSEN_FRAMES, MORE_FRAMES_FACTOR, Recording
 from ..formats.results_file import read_results, results_text
 from ..model.data import Frame
 from ..model.errors import InputError, require
@@ -74,7 +74,7 @@ def _calibrate(
 
     frames = recording.frames(frame_count, rig.cameras, rig.lidars)
     if frame_count is None:
-        max_frames = min(MOST_FRAMES, recording.moment_count(rig.cameras, rig.lidars))
+        max_frames = min(MAX_CHOSEN_FRAMES, recording.frame_count(rig.cameras, rig.lidars))
     else:
         max_frames = len(frames)
     while True:
@@ -88,7 +88,7 @@ def _calibrate(
 
 
 def _rig_from_options(recording: Recording, arguments: argparse.Namespace) -> Rig:
-    cameras, lidars = recording.chosen(arguments.camera, arguments.lidar)
+    cameras, lidars = recording.select_streams(arguments.camera, arguments.lidar)
     rig = recording.rig.only(cameras, lidars)
     rig = replace(rig, settings=_override_settings(rig.settings, arguments))
     if arguments.hint:

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     results = read_results(arguments.results)
     with status_display(arguments.verbose):
         recording = open_input(arguments)
-        checks = drift.check(recording.rig, recording.frames(drift.MOST_FRAMES), results, threshold)
+        checks = drift.check(recording.rig, recording.frames(drift.CHECK_FRAMES), results, threshold)
     if arguments.json:
         print(json.dumps({"checks": [_check_json(check) for check in checks]}))
     else:

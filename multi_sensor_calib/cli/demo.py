@@ -100,7 +100,7 @@ def _wait_for_config(client: Client, processes: Processes) -> Config:
     """Return the configuration that the CFSU creates once the SDAU has discovered the simulator's topics."""
     deadline = time.monotonic() + START_TIMEOUT_S
     while time.monotonic() < deadline:
-        processes.tend()
+        processes.restart_dead_nodes()
         try:
             configs = client.get_config()
             if configs and client.get_rig().cameras[configs[0].child_id].intrinsics:

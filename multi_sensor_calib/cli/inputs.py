@@ -17,7 +17,7 @@ def open_input(arguments: argparse.Namespace) -> Recording:
     recording = open_recording(arguments.input, arguments.rig)
     notes = list(recording.notes)
     if recording.is_usable:  # otherwise its problems are the error that follows
-        notes += recording.lacks
+        notes += recording.problems
     for note in notes:
         tell(f"note: {note}")
     return recording

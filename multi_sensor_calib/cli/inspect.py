@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.print_rig:
         print(rig_text(rig), end="")
         return PASSED
-    problems = list(recording.lacks)
+    problems = list(recording.problems)
     root = next(iter(recording.lidars.values()), None)
     blocks = [f"{arguments.input}: {recording.kind}"]
     for name, lidar in recording.lidars.items():
@@ -53,12 +53,12 @@ def run(arguments: argparse.Namespace) -> int:
 def _count_frames(recording: Recording, problems: list[str]) -> int:
     """Return the number of frames. If there are none, add the reason to `problems`."""
     try:
-        count = recording.moment_count()
+        count = recording.frame_count()
         if count == 0:
             recording.frames()  # raises an error that says why
         return count
     except InputError as error:
-        if str(error) != "; ".join(recording.lacks):
+        if str(error) != "; ".join(recording.problems):
             problems.append(str(error))
         return 0
 

@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         require(path is None or path.exists(), f"{path}: no such file or folder")
     with suppress(KeyboardInterrupt), Processes(_node_parameters(arguments), arguments.namespace) as processes:
         while True:
-            processes.tend()
+            processes.restart_dead_nodes()
     return PASSED
 
 

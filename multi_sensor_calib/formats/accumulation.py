@@ -36,7 +36,7 @@ def is_sparse(scan: Scan) -> bool:
     return len(scan.points) < SPARSE_POINTS and scan.velocity is None
 
 
-def fills_in(scan: Scan, following: Scan) -> bool:
+def is_non_repetitive(scan: Scan, following: Scan) -> bool:
     """Return whether the next scan samples other directions than this one, as a non-repetitive LiDAR's does."""
     cells = np.unique(_bin_by_direction(scan, RING_HEIGHT_RAD).cells)
     next_cells = np.unique(_bin_by_direction(following, RING_HEIGHT_RAD).cells)

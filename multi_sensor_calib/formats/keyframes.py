@@ -111,11 +111,11 @@ def _sync_weights(table: np.ndarray, streams: Sequence[AlignedStream]) -> np.nda
 def _score_messages(aligned: AlignedStream, messages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the messages' (N, N) differences and their (N,) quality. Both are zero for a missing or damaged one."""
 
-    def load_thumbnail(index: int | None) -> selection.Glance | None:
+    def load_thumbnail(index: int | None) -> selection.Thumbnail | None:
         if index is None or index < 0:
             return None
         try:
-            return selection.glance(aligned.stream.load(index))
+            return selection.make_thumbnail(aligned.stream.load(index))
         except InputError:
             return None
 

@@ -22,7 +22,7 @@ from .streams import Contents, Stream
 BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 SHORT_RECORDING_FRAMES = 24  # the frames of a recording this short were picked by hand, so all are used
 DEFAULT_FRAMES = 12  # of a longer recording
-MOST_FRAMES = 96  # bounds fall with the square root of the count, so more would gain little
+MAX_CHOSEN_FRAMES = 96  # bounds fall with the square root of the count, so more would gain little
 MORE_FRAMES_FACTOR = 3
 _DESCRIPTION_FILES = (RIG_FILE, "metadata.yaml")  # either marks its folder as a recording
 
@@ -42,7 +42,7 @@ class Recording:
         self.kind = contents.kind
         self.rig = contents.rig
         self.notes = list(contents.notes)  # what was assumed or left out
-        self.lacks = list(contents.problems)  # why a sensor that the user may expect cannot be used
+        self.problems = list(contents.problems)  # why a sensor that the user may expect cannot be used
         root = next(iter(contents.lidars.values()), None)
         self.lidars = {name: self._align(name, stream, root) for name, stream in contents.lidars.items()}
         self.cameras = {name: self._align(name, stream, root) for name, stream in contents.cameras.items()}
@@ -53,9 +53,9 @@ class Recording:
         """Return whether there is a LiDAR, and a sensor to calibrate against it."""
         return bool(self.lidars) and len(self.lidars) + len(self.cameras) > 1
 
-    def moment_count(self, cameras: Collection[str] | None = None, lidars: Collection[str] | None = None) -> int:
+    def frame_count(self, cameras: Collection[str] | None = None, lidars: Collection[str] | None = None) -> int:
         """Return how many frames the named sensors, or all sensors, have."""
-        camera_streams, lidar_streams = self.chosen(cameras, lidars)
+        camera_streams, lidar_streams = self.select_streams(cameras, lidars)
         return len(frame_table([*lidar_streams.values(), *camera_streams.values()]))
 
     def frames(
@@ -66,7 +66,7 @@ class Recording:
         By default, these are all the frames of a short recording, and a dozen of a long one.
         """
         require(count is None or 1 <= count <= MAX_FRAMES, f"frames must be 1 to {MAX_FRAMES}")
-        camera_streams, lidar_streams = self.chosen(cameras, lidars)
+        camera_streams, lidar_streams = self.select_streams(cameras, lidars)
         streams = [*lidar_streams.values(), *camera_streams.values()]
         table = frame_table(streams)
         if not len(table):
@@ -78,11 +78,11 @@ class Recording:
         rows = select_keyframes(table, streams, scored_columns, count)
         return [_lazy_frame(row, lidar_streams, camera_streams) for row in rows.tolist()]
 
-    def chosen(
+    def select_streams(
         self, cameras: Collection[str] | None, lidars: Collection[str] | None
     ) -> tuple[dict[str, AlignedStream], dict[str, AlignedStream]]:
         """Return the streams of the named cameras and of the named LiDARs, in the given order. None names all."""
-        require(self.is_usable, "; ".join(self.lacks) or "the rig needs a LiDAR, and a camera or a second LiDAR")
+        require(self.is_usable, "; ".join(self.problems) or "the rig needs a LiDAR, and a camera or a second LiDAR")
         require(lidars is None or lidars, "name at least one LiDAR")
         cameras = self.cameras if cameras is None else cameras
         lidars = self.lidars if lidars is None else lidars
@@ -109,7 +109,7 @@ class Recording:
         streams = [aligned.stream for aligned in aligned_streams]
         if not streams[0].names or not any(stream.names for stream in streams[1:]):
             empty = [f"{stream.source} has no data" for stream in streams if not stream.names]
-            return "; ".join(self.lacks or empty)
+            return "; ".join(self.problems or empty)
         starts = " and ".join(f"{stream.source} with {stream.names[0]}" for stream in streams if stream.names)
         clock_notes = [note for note in self.notes if "clock" in note]
         return "; ".join([f"no data has the same name or time as a scan: they start {starts}", *clock_notes])
@@ -198,7 +198,7 @@ def _load_dense_scan(aligned: AlignedStream, index: int, neighbour: int | None) 
     scan = _load(aligned, index)
     if aligned.stamps is None or neighbour is None or not accumulation.is_sparse(scan):
         return scan
-    if not accumulation.fills_in(scan, _load(aligned, neighbour)):
+    if not accumulation.is_non_repetitive(scan, _load(aligned, neighbour)):
         return scan
     stamps, indices = np.unique(aligned.stamps, return_index=True)
     in_window = (np.abs(stamps - scan.stamp_ns) <= accumulation.HALF_WINDOW_NS) & (stamps != scan.stamp_ns)

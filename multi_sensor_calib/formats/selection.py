@@ -21,29 +21,29 @@ MIN_STILLNESS = 0.05  # low enough to lose to a new still pose, and high enough 
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
+class Thumbnail:
     """A coarse grid of an image's log brightness or a scan's log range."""
 
     cells: np.ndarray  # flattened; NaN where a scan has too few points
     sharpness: float = 1.0  # an image's RMS gradient
 
 
-def glance(data: Image | Scan) -> Glance:
+def make_thumbnail(data: Image | Scan) -> Thumbnail:
     return _image_thumbnail(data) if isinstance(data, Image) else _scan_thumbnail(data)
 
 
-def difference(a: Glance, b: Glance) -> float:
+def difference(a: Thumbnail, b: Thumbnail) -> float:
     """Return the fraction of the cells that changed, from 0 to 1."""
     return float(_changed_fraction(a.cells - b.cells))
 
 
-def difference_matrix(thumbnails: Sequence[Glance]) -> np.ndarray:
+def difference_matrix(thumbnails: Sequence[Thumbnail]) -> np.ndarray:
     """Return the (N, N) differences between all pairs."""
     cells = np.stack([thumbnail.cells for thumbnail in thumbnails])
     return np.stack([_changed_fraction(cells - row) for row in cells])
 
 
-def is_new(candidate: Glance, kept: Sequence[Glance]) -> bool:
+def is_new(candidate: Thumbnail, kept: Sequence[Thumbnail]) -> bool:
     """Return whether the candidate shows another scene than each of those that are kept."""
     return all(difference(candidate, other) >= NEW_SCENE_DIFFERENCE for other in kept)
 
@@ -53,7 +53,7 @@ def is_fixed_view(differences: np.ndarray) -> bool:
     return bool(np.median(differences) < FIXED_VIEW_DIFFERENCE)
 
 
-def stillness(current: Glance, following: Glance) -> float:
+def stillness(current: Thumbnail, following: Thumbnail) -> float:
     """Return a weight that is 1 if nothing moves between two consecutive messages, and smaller the more does."""
     return max(MIN_STILLNESS, 1 / (1 + (difference(current, following) / STILL_DIFFERENCE) ** 2))
 
@@ -77,7 +77,7 @@ def select_diverse(differences: np.ndarray, weights: np.ndarray, count: int) -> 
     return sorted(selected)
 
 
-def _image_thumbnail(image: Image) -> Glance:
+def _image_thumbnail(image: Image) -> Thumbnail:
     stride = max(1, image.resolution[0] // SHARPNESS_WIDTH)
     pixels = image.pixels[::stride, ::stride]
     if pixels.ndim == 3:
@@ -87,10 +87,10 @@ def _image_thumbnail(image: Image) -> Glance:
     # Motion blur smears one direction, so the weaker gradient counts. Smoothing keeps a dark image's noise out of it.
     smooth = cv2.blur(grey, (2, 2))
     mean_square_gradient = min(float(np.square(np.diff(smooth, axis=axis)).mean()) for axis in (0, 1))
-    return Glance(cells - np.median(cells), float(np.sqrt(mean_square_gradient)))
+    return Thumbnail(cells - np.median(cells), float(np.sqrt(mean_square_gradient)))
 
 
-def _scan_thumbnail(scan: Scan) -> Glance:
+def _scan_thumbnail(scan: Scan) -> Thumbnail:
     width, height = THUMBNAIL_SIZE
     x, y, z = scan.points[scan.returned, :3].astype(np.float64).T
     ranges = np.sqrt(x * x + y * y + z * z)
@@ -99,7 +99,7 @@ def _scan_thumbnail(scan: Scan) -> Glance:
     cells = rows * width + columns
     counts = np.bincount(cells, minlength=height * width)
     mean_log_ranges = np.bincount(cells, np.log(ranges), height * width) / np.maximum(counts, 1)
-    return Glance(np.where(counts >= MIN_POINTS_PER_CELL, mean_log_ranges, np.nan).astype(np.float32))
+    return Thumbnail(np.where(counts >= MIN_POINTS_PER_CELL, mean_log_ranges, np.nan).astype(np.float32))
 
 
 def _changed_fraction(changes: np.ndarray) -> np.ndarray:

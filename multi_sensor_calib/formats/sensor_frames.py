@@ -15,22 +15,22 @@ from .topics import words_of
 MAX_OPTICAL_AXIS_UP = 0.7  # a camera whose z axis had a larger upward component would be looking at the sky
 
 
-def links_of(message: Any) -> list[Link]:
+def tf_links(message: Any) -> list[Link]:
     """Return the valid transforms of a `TFMessage`."""
     links = []
     for transform in message.transforms:
-        pose = pose_of(transform)
+        pose = transform_pose(transform)
         if pose is not None:
-            links.append(Link(*ends_of(transform), pose))
+            links.append(Link(*transform_frames(transform), pose))
     return links
 
 
-def ends_of(message: Any) -> tuple[str, str]:
+def transform_frames(message: Any) -> tuple[str, str]:
     """Return the parent frame and the child frame of a `TransformStamped`."""
     return header_frame(message), message.child_frame_id.lstrip("/")
 
 
-def pose_of(message: Any) -> np.ndarray | None:
+def transform_pose(message: Any) -> np.ndarray | None:
     """Return the T_parent_child of a `TransformStamped`, or None if it is not a valid pose."""
     t = message.transform.translation
     q = message.transform.rotation
@@ -72,7 +72,7 @@ def with_mounts(rig: Rig, links: list[Link], notes: list[str]) -> Rig:
     return replace(rig, cameras=cameras, lidars=lidars)
 
 
-def with_own_frames(rig: Rig, notes: list[str]) -> Rig:
+def with_unique_frames(rig: Rig, notes: list[str]) -> Rig:
     """Return the rig with each TF frame kept by only the first sensor that names it, and add a note for the others.
 
     A frame can have only one pose, but drivers' defaults and stereo pairs give several sensors the same frame.

@@ -45,6 +45,19 @@ class Diagnostics:
     residuals: tuple[FrameResidual, ...] = ()
     options: tuple[str, ...] = ()  # the solver options that differ from their defaults, as "name=value"
 
+    def __str__(self) -> str:
+        parts = [f"stage {self.stage or 'none'}"]
+        if self.significance is not None:
+            parts.append(f"significance {self.significance:.1f}")
+        if self.peak_ratio is not None:
+            parts.append(f"peak ratio {self.peak_ratio:.2f}")
+        if self.timing:
+            parts.append(self.timing)
+        if self.residuals:
+            by_frame = ", ".join(f"{one.frame}: {one.residual:.3g}" for one in self.residuals)
+            parts.append(f"residuals in {self.residual_unit} by frame: {by_frame}")
+        return "; ".join([*parts, *self.options])
+
 
 @dataclass(frozen=True, eq=False)
 class Quality:

@@ -75,7 +75,7 @@ class Processes:
         for number, handler in handlers.items():
             signal.signal(number, handler)
 
-    def tend(self) -> None:
+    def restart_dead_nodes(self) -> None:
         """Wait briefly, and restart any node that has died. Raise if one refuses its input on its first start."""
         time.sleep(POLL_S)
         for name, process in self._running.items():

@@ -7,8 +7,8 @@ import numpy as np
 from ..model.data import Image, Scan
 from ..model.pose import transform
 from ..model.result import Result
-from ..solve.motion import points_at
-from ..solve.scanner import locate_scanner
+from ..solve.frontend.scanner import locate_scanner
+from ..solve.frontend.sweep import points_at
 
 
 def lidar_poses(root: str, results: Iterable[Result]) -> dict[str, np.ndarray]:

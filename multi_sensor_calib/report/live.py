@@ -10,7 +10,7 @@ from ..model.data import Frame
 from ..model.lens import Intrinsics
 from ..model.result import Result
 from ..model.rig import Rig
-from ..solve.motion import moving_scans
+from ..solve.frontend.odometry import moving_scans
 from .clouds import exposure_ns, lidar_poses, merge_scans
 from .overlay import as_rgb, overlay, point_colours
 

@@ -13,7 +13,7 @@ from ..model.keys import CAMERA, LIDAR
 from ..model.pose import rigid, transform
 from ..model.result import Result
 from ..model.rig import Rig
-from ..solve.motion import moving_scans
+from ..solve.frontend.odometry import moving_scans
 from .clouds import exposure_ns, level_rotation, merge_scans
 from .overlay import as_rgb, image_size, scan_layer
 

@@ -1,1 +1,1 @@
-"""The calibration methods. Nothing here reads or writes files."""
+"""The solver. Data flows once through frontend/, initialise/, problem/ and verdict/; methods/ joins them per pair."""

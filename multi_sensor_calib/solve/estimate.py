@@ -1,33 +1,52 @@
-"""What each method hands to the verdict."""
+"""What each method hands to the rig's joint problem, and that to the verdict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from ..model.result import Profile
+from ..model.result import Diagnostics, Quality
+from .problem import Problem
 
-# Called with what is being done and the share that is finished. It may raise, to cancel.
-Progress = Callable[[str, float], None]
+Progress = Callable[[str, float], None]  # is given the stage and the share that is done, and may raise to cancel
 
 
 def silent(stage: str, share: float) -> None:
-    """The progress callback that shows nothing."""
+    """Show no progress."""
+
+
+class PairProblem(NamedTuple):
+    """A pair's solved problem, and the 6×6 covariances of the errors that its factors do not model.
+
+    The first are the pair's own. The second are common to all pairs of its child, such as wrong intrinsics.
+    """
+
+    problem: Problem
+    pair_covariance: np.ndarray
+    sensor_covariance: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
-    """One pair's pose T_parent_child, with the 6×6 covariance of a step of the child."""
+class Estimate(Quality):
+    """One pair's pose T_parent_child, and its quality before the verdict.
 
-    method: str
+    A `reason` makes it fail whatever its bounds are. `frames` and `residuals` go by the frames' positions in the input.
+    """
+
     pose: np.ndarray | None = None
-    covariance: np.ndarray | None = None
-    objection: str = ""  # why it must fail whatever its bounds are, and what to do
+    solved: PairProblem | None = None
     advice: str = ""  # what to do should the bounds be too wide
-    final: bool = False  # more frames would not lift the objection
-    warnings: tuple[str, ...] = ()
-    assumptions: tuple[str, ...] = ()
-    time_offset_s: float | None = None
-    time_offset_bound_s: float | None = None
-    frames_used: tuple[str, ...] = ()
-    profiles: tuple[Profile, ...] = ()
+    wants_more: bool = True
+    frames: tuple[int, ...] = ()
+    residuals: dict[int, float] = field(default_factory=dict)
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+
+    @property
+    def is_determined(self) -> bool:
+        return self.covariance is not None and bool(np.isfinite(self.covariance).all())
+
+    @property
+    def contradicts_description(self) -> bool:
+        """Whether a pose was found and showed the intrinsics or the board to be wrong, so that no pair may pass."""
+        return bool(self.reason) and not self.wants_more and self.pose is not None

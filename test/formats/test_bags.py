@@ -184,7 +184,7 @@ def test_the_rig_supplies_what_is_missing(tmp_path):
 
 def test_a_misspelt_topic_is_named(tmp_path):
     recording = opened(tmp_path, drive(make), "lidars: {roof: {topic: /top/pionts}}")
-    assert "/top/pionts; did you mean '/top/points'" in recording.lacks[0]
+    assert "/top/pionts; did you mean '/top/points'" in recording.problems[0]
 
 
 def test_a_damaged_message_is_passed_over_in_a_long_bag(tmp_path):

@@ -7,7 +7,7 @@ from real_data import real
 from multi_sensor_calib import Camera, Image, Intrinsics, Lidar, Rig, Scan
 from multi_sensor_calib.formats.pairing import Times
 from multi_sensor_calib.formats.recording import Recording, open_recording
-from multi_sensor_calib.formats.selection import difference_matrix, glance, is_fixed_view, is_new
+from multi_sensor_calib.formats.selection import difference_matrix, is_fixed_view, is_new, make_thumbnail
 from multi_sensor_calib.formats.streams import Contents, Stream
 from multi_sensor_calib.formats.topics import discover
 
@@ -61,7 +61,7 @@ def test_a_board_is_taken_once_at_each_place_where_it_is_held_still():
 @pytest.mark.parametrize(("kind", "fixed"), [("boards", True), ("scenes", False)])
 def test_real_boards_are_fixed_views_and_real_drives_are_not(kind, fixed):
     for folder in real(kind).glob("*" if fixed else "kitti_m*"):
-        glances = [glance(next(iter(frame.images.values()))) for frame in open_recording(folder).frames()]
+        glances = [make_thumbnail(next(iter(frame.images.values()))) for frame in open_recording(folder).frames()]
         assert is_fixed_view(difference_matrix(glances)) == fixed
         assert is_new(glances[0], glances[1:])
 

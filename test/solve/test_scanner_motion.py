@@ -7,9 +7,10 @@ from multi_sensor_calib import Lidar, Rig
 from multi_sensor_calib.model.pose import inverse, rigid, rotation_from_rpy, transform
 from multi_sensor_calib.simulation import LidarModel, Scenario, simulate
 from multi_sensor_calib.simulation.rigs import random_case
-from multi_sensor_calib.solve.motion import points_at, with_motion
-from multi_sensor_calib.solve.motion.sweep import displacement, seems_compensated, travelled
-from multi_sensor_calib.solve.scanner import locate_scanner
+from multi_sensor_calib.solve.frontend.odometry import with_odometry
+from multi_sensor_calib.solve.frontend.scanner import locate_scanner
+from multi_sensor_calib.solve.frontend.sweep import points_at, seems_compensated
+from multi_sensor_calib.solve.problem.trajectory import displacements, pose_at, twist_between
 
 ROOF = rigid(rotation_from_rpy(0.02, 0.05, 0.7), (1.2, 0.2, 1.9))
 
@@ -56,27 +57,28 @@ def test_a_scanner_without_rings_keeps_its_origin_or_is_found_above_a_vehicles()
 
 
 @pytest.mark.parametrize(("seed", "trait"), [(30_107, "shuffled"), (30_168, "duplicates"), (30_081, "raster")])
-def test_chance_slivers_and_rings_do_not_move_a_scanner_off_its_origin(seed, trait):
+def test_chance_segments_and_rings_do_not_move_a_scanner_off_its_origin(seed, trait):
     case = random_case(seed)
     assert trait in case.description
     frames = case.simulate(10).frames
     assert not locate_scanner([frames[n].scans["lidar"] for n in (0, 4, 9)]).position.any()
 
 
-def test_displacements_follow_the_travelled_pose():
+def test_displacements_follow_the_trajectory():
     random = np.random.default_rng(6)
     for twist, seconds in zip(
-        random.normal(size=(20, 6)) * [10, 2, 1, 0.1, 0.1, 0.4], random.uniform(-0.1, 0.1, 20), strict=True
+        random.normal(size=(20, 6)) * [0.1, 0.1, 0.4, 10, 2, 1], random.uniform(-0.1, 0.1, 20), strict=True
     ):
         points = random.normal(size=(30, 3)) * 20
-        moved = points + displacement(points, twist, np.full(30, seconds))
-        assert np.allclose(moved, transform(travelled(twist, seconds), points), atol=5e-3)
+        moved = points + displacements(points, twist, np.full(30, seconds))
+        assert np.allclose(moved, transform(pose_at(twist, seconds), points), atol=5e-3)
+        assert np.allclose(twist_between(pose_at(twist, seconds), seconds), twist)
 
 
 @pytest.mark.parametrize("point_times", [True, False])
 def test_a_raw_sweep_is_de_skewed_and_a_compensated_one_never(point_times):
     raw, done = (drive(speed=(12.0, 12.0), point_times=point_times, compensated=flag) for flag in (False, True))
-    raw_scan, done_scan = (with_motion(s.frames[0].scans["top"], s.frames[0], "top") for s in (raw, done))
+    raw_scan, done_scan = (with_odometry(s.frames[0].scans["top"], s.frames[0].neighbours, "top") for s in (raw, done))
     assert np.abs(raw_scan.velocity - raw.velocity(0, "top")).max() < 0.2
     assert [seems_compensated(scan, locate_scanner([scan])) for scan in (raw_scan, done_scan)] == [False, True]
     assert np.array_equal(points_at(done_scan), done_scan.points)
@@ -88,12 +90,12 @@ def test_a_raw_sweep_is_de_skewed_and_a_compensated_one_never(point_times):
 def test_a_rosette_that_smears_its_surfaces_still_gives_its_velocity(model):
     simulation = drive(speed=(12.0, 12.0), pattern="rosette", **model)
     for index, frame in enumerate(simulation.frames):
-        found = with_motion(frame.scans["top"], frame, "top").velocity
+        found = with_odometry(frame.scans["top"], frame.neighbours, "top").velocity
         assert np.abs(found - simulation.velocity(index, "top")).max() < 0.2
 
 
 def test_no_velocity_is_made_up():
     frame = drive(scene="ground", speed=(10.0, 10.0)).frames[0]
-    assert with_motion(frame.scans["top"], frame, "top").velocity is None
+    assert with_odometry(frame.scans["top"], frame.neighbours, "top").velocity is None
     frame = drive(speed=(10.0, 10.0)).frames[0]
-    assert with_motion(replace(frame.scans["top"], stamp_ns=None), frame, "top").velocity is None
+    assert with_odometry(replace(frame.scans["top"], stamp_ns=None), frame.neighbours, "top").velocity is None

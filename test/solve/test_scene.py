@@ -1,3 +1,4 @@
+import logging
 import re
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from multi_sensor_calib.compute import parallel
 from multi_sensor_calib.formats.recording import open_recording
 from multi_sensor_calib.model.pose import distance, retract, rigid, rotation_from_rpy, transform
 from multi_sensor_calib.simulation.rigs import random_case
+from multi_sensor_calib.solve.options import SolverOptions
 
 
 def changed(frames, scan=lambda scan: scan, image=lambda image: image):
@@ -35,6 +37,24 @@ def test_a_street_is_calibrated_with_no_guess_and_the_same_on_any_number_of_thre
     assert [np.argmax(profile.scores) for profile in result.quality.profiles] == [6] * 6
     monkeypatch.setattr(parallel, "MAX_THREADS", 1)
     assert np.array_equal(calibrate(rig, frames)[0].extrinsic, result.extrinsic)
+
+
+def test_the_result_says_how_it_was_reached_and_shows_a_frame_that_does_not_fit(caplog):
+    rig, frames, _ = street()
+    mixed = [*frames[:4], replace(frames[4], images=frames[0].images)]
+    with caplog.at_level(logging.INFO, "multi_sensor_calib"):
+        diagnostics = calibrate(rig, mixed, options=SolverOptions(max_scene_frames=5))[0].quality.diagnostics
+    assert (diagnostics.stage, diagnostics.timing, diagnostics.residual_unit) == (
+        "level mounts",
+        "standing still",
+        "px",
+    )
+    assert diagnostics.significance > 6 and diagnostics.peak_ratio > 1.45
+    assert diagnostics.options == ("max_scene_frames=5",)
+    assert [one.frame for one in diagnostics.residuals] == [frame.name for frame in frames]
+    *sound, wrong = (one.residual for one in diagnostics.residuals)
+    assert wrong > 1.3 * max(sound)
+    assert f"significance {diagnostics.significance:.1f}" in caplog.text and f"{wrong:.3g}" in caplog.text
 
 
 def test_the_clouds_frame_order_and_rubbish_do_not_matter():

@@ -15,7 +15,7 @@ from ..camera_info import intrinsics_from_info
 from ..frame_tree import VEHICLE_FRAME, Link
 from ..messages import decode_cloud, decode_image, header_frame, why_not_lidar
 from ..pairing import usable_stamps
-from ..sensor_frames import links_of, with_mounts, with_own_frames
+from ..sensor_frames import tf_links, with_mounts, with_unique_frames
 from ..streams import Contents, Data, Stream, stamp_name
 from ..topics import CLOUD_TYPES, IMAGE_TYPES, INFO_TYPE, discover
 from .index import BagIndex
@@ -39,7 +39,7 @@ def read_bag(files: list[Path], described: Rig | None) -> Contents:
     problems += _missing_sensor_problems(index, len(cameras), len(lidars))
     rig = replace(rig, cameras=cameras, lidars=lidars)
     rig = with_mounts(rig, _static_links(index), notes)
-    rig = with_own_frames(rig, notes)
+    rig = with_unique_frames(rig, notes)
     camera_streams = {name: _stream(index, camera.topic, decode_image) for name, camera in cameras.items()}
     lidar_streams = {name: _stream(index, lidar.topic, decode_cloud) for name, lidar in lidars.items()}
     return Contents(index.kind, rig, camera_streams, lidar_streams, notes, problems)
@@ -153,7 +153,7 @@ def _static_links(index: BagIndex) -> list[Link]:
     for topic in index.topics(TF_TYPE):
         for number in range(min(index.count(topic), MAX_STATIC_MESSAGES)):
             with suppress(InputError):
-                links |= {link.child: link for link in links_of(index.message(topic, number))}
+                links |= {link.child: link for link in tf_links(index.message(topic, number))}
     return list(links.values())
 
 

@@ -13,9 +13,9 @@ from calib_msgs.msg import Error
 
 from ...model.errors import ServiceError
 from .. import names
-from ..common.calls import Remote, RemoteAction
-from ..common.limits import CFSU_S, LIVE_WAIT_S, READING_S
-from ..common.serving import seconds
+from ..common.calls import RemoteAction, RemoteService
+from ..common.limits import CFSU_TIMEOUT_S, LIVE_WAIT_S, SDAU_READ_TIMEOUT_S
+from ..common.serving import request_timeout
 from ..common.waiting import POLL_S, submit
 
 # The size of sensor data is unknown until it has come, so only this many requests for it are under way at once.
@@ -28,7 +28,7 @@ class UnitClients:
         self._transfers = threading.Semaphore(MAX_TRANSFERS)
         self._solve = RemoteAction(node, Solve, names.SOLVE)
         self._services = {
-            name: (service, Remote(node, service, name))
+            name: (service, RemoteService(node, service, name))
             for service, name in (
                 (srv.GetConfig, names.GET_CONFIG),
                 (srv.GetRig, names.GET_RIG),
@@ -49,13 +49,15 @@ class UnitClients:
 
     def cfsu(self, name: str, **fields: Any) -> Any:
         """Call a service of the CFSU, and return its response."""
-        return self._call(name, CFSU_S, fields)
+        return self._call(name, CFSU_TIMEOUT_S, fields)
 
     def sdau(self, name: str, timeout: float, **fields: Any) -> Any:
         """Call a service of the SDAU, which may wait `timeout` seconds for live topics, and return its response."""
-        longest_s = seconds(timeout, LIVE_WAIT_S) + READING_S
-        if not self._transfers.acquire(timeout=READING_S):
-            raise ServiceError(Error.BUSY, f"other requests have kept the SDAU busy for {READING_S:g} s: try again")
+        longest_s = request_timeout(timeout, LIVE_WAIT_S) + SDAU_READ_TIMEOUT_S
+        if not self._transfers.acquire(timeout=SDAU_READ_TIMEOUT_S):
+            raise ServiceError(
+                Error.BUSY, f"other requests have kept the SDAU busy for {SDAU_READ_TIMEOUT_S:g} s: try again"
+            )
         try:
             return self._call(name, longest_s, fields | {"timeout": timeout})
         finally:

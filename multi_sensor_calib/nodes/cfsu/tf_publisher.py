@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from tf2_msgs.msg import TFMessage
 
-from ...formats.sensor_frames import ends_of, pose_of
+from ...formats.sensor_frames import transform_frames, transform_pose
 from ...model.pose import quaternion_xyzw
 from ...model.result import Result
 from ...model.rig import Rig
@@ -86,9 +86,9 @@ class TfPublisher:
 
     def _add_external_links(self, message: TFMessage, static: bool) -> None:
         for transform in message.transforms:
-            parent, child = ends_of(transform)
+            parent, child = transform_frames(transform)
             if parent and child and parent != child:
-                self._external.add(child, ParentLink(parent, pose_of(transform) if static else None))
+                self._external.add(child, ParentLink(parent, transform_pose(transform) if static else None))
 
 
 def _transform_msg(frame: str, link: ParentLink, stamp: Any) -> TransformStamped:

@@ -99,7 +99,7 @@ def _checked_reply(reply: Any) -> Any:
     return reply
 
 
-class Remote(_ServerWatch):
+class RemoteService(_ServerWatch):
     """A client of another node's service."""
 
     def __init__(self, node: Node, service: Any, name: str) -> None:

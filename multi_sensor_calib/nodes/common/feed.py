@@ -14,8 +14,8 @@ from ...model.keys import Pair, SensorKey
 from ...model.result import Result
 from ...model.rig import Rig
 from .. import names
-from ..convert import frames_from, result_from, rig_from, time_from
-from .calls import Remote
+from ..convert import frames_from, record_from, rig_from
+from .calls import RemoteService
 
 DATA_TIMEOUT_S = 5.0
 REPLY_TIMEOUT_S = 30.0
@@ -37,17 +37,14 @@ class Feed:
     """Asks the CFSU for results, and the SDAU for data."""
 
     def __init__(self, node: Node) -> None:
-        self._list_results = Remote(node, ListResults, names.LIST_RESULTS)
-        self._get_rig_data = Remote(node, GetRigData, names.GET_RIG_DATA)
-        self._get_found_rig = Remote(node, GetRig, names.GET_FOUND_RIG)
+        self._list_results = RemoteService(node, ListResults, names.LIST_RESULTS)
+        self._get_rig_data = RemoteService(node, GetRigData, names.GET_RIG_DATA)
+        self._get_found_rig = RemoteService(node, GetRig, names.GET_FOUND_RIG)
 
     async def in_force(self) -> list[Record]:
         """Return the records of the results in force."""
         reply = await self._list_results.call(ListResults.Request(in_force_only=True), REPLY_TIMEOUT_S)
-        return [
-            Record(item.result_id, result_from(item.result), True, item.expired, time_from(item.expires) or 0)
-            for item in reply.records
-        ]
+        return [record_from(item) for item in reply.records]
 
     async def latest_data(self, results: Sequence[Result], frames: int = 1) -> LatestData:
         """Return frames of these results' sensors. A sensor that is missing or silent does not hold up the others."""

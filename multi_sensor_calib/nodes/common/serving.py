@@ -21,7 +21,7 @@ MAX_TIMEOUT_S = 86_400.0
 MAX_MESSAGE_LENGTH = 2000
 
 
-def seconds(timeout: float, default: float) -> float:
+def request_timeout(timeout: float, default: float) -> float:
     """Check a request's `timeout` field, and return it, or the default if it is zero."""
     require(0 <= timeout <= MAX_TIMEOUT_S, f"timeout must be 0 to {MAX_TIMEOUT_S:g} seconds")
     return timeout or default

@@ -18,7 +18,7 @@ from ...model.errors import ServiceError, checked_id, require
 from ...store.store import default_folder
 from .. import convert, names
 from ..common.runtime import parameter, run
-from ..common.serving import HEARTBEAT_S, seconds, serve, serve_action
+from ..common.serving import HEARTBEAT_S, request_timeout, serve, serve_action
 from ..common.waiting import every, in_thread
 from .session import Batch, InitiatorClients, Session
 
@@ -68,7 +68,9 @@ class Initiator(Node):
     ) -> Iterator[Session]:
         """Open a session for the request, unless MAX_SESSIONS are under way."""
         require(request.frames <= MAX_FRAMES, f"frames must be at most {MAX_FRAMES}")
-        session = Session(self._units, request, seconds(request.timeout, default_timeout), waits_for_topics, cancelled)
+        session = Session(
+            self._units, request, request_timeout(request.timeout, default_timeout), waits_for_topics, cancelled
+        )
         if self._session_count >= MAX_SESSIONS:
             raise ServiceError(msg.Error.BUSY, f"the initiator is busy with {MAX_SESSIONS} requests: try again shortly")
         self._session_count += 1

@@ -11,13 +11,13 @@ from rclpy.node import Node
 from calib_msgs import msg, srv
 from calib_msgs.action import Collect, Solve
 
-from ...formats.recording import MORE_FRAMES_FACTOR, MOST_FRAMES
+from ...formats.recording import MAX_CHOSEN_FRAMES, MORE_FRAMES_FACTOR
 from ...model.config import Config
 from ...model.errors import ServiceError
 from ...model.rig import Rig, Settings
 from .. import convert, names
-from ..common.calls import Remote, RemoteAction
-from ..common.limits import CFSU_S, MAX_REPLY_BYTES, READING_S
+from ..common.calls import RemoteAction, RemoteService
+from ..common.limits import CFSU_TIMEOUT_S, MAX_REPLY_BYTES, SDAU_READ_TIMEOUT_S
 from ..common.waiting import sleep
 
 NEW_SENSOR_WAIT_S = 5.0  # for a sensor that has only just started to reach the CFSU
@@ -34,10 +34,10 @@ class InitiatorClients:
 
     def __init__(self, node: Node) -> None:
         self.node = node
-        self.get_config = Remote(node, srv.GetConfig, names.GET_CONFIG)
-        self.store_results = Remote(node, srv.StoreResults, names.STORE_RESULTS)
-        self.get_found_rig = Remote(node, srv.GetRig, names.GET_FOUND_RIG)
-        self.get_rig_data = Remote(node, srv.GetRigData, names.GET_RIG_DATA)
+        self.get_config = RemoteService(node, srv.GetConfig, names.GET_CONFIG)
+        self.store_results = RemoteService(node, srv.StoreResults, names.STORE_RESULTS)
+        self.get_found_rig = RemoteService(node, srv.GetRig, names.GET_FOUND_RIG)
+        self.get_rig_data = RemoteService(node, srv.GetRigData, names.GET_RIG_DATA)
         self.solve = RemoteAction(node, Solve, names.SOLVE)
 
 
@@ -69,7 +69,7 @@ class Batch:
     def frame_limit(self) -> int:
         """Return the most frames that are worth solving and fit in one message."""
         sizes = [convert.data_bytes(frame.camera, frame.lidar) for frame in self.frames]
-        return min(MOST_FRAMES, MAX_REPLY_BYTES // max(sizes, default=1))
+        return min(MAX_CHOSEN_FRAMES, MAX_REPLY_BYTES // max(sizes, default=1))
 
 
 class Session:
@@ -101,7 +101,7 @@ class Session:
             raise ServiceError(msg.Error.CANCELLED, "cancelled")
         self.feedback.stage = "storing"
         request = srv.StoreResults.Request(results=results, apply=self._request.apply)
-        reply = await self._clients.store_results.call(request, CFSU_S)
+        reply = await self._clients.store_results.call(request, CFSU_TIMEOUT_S)
         return results, reply.receipts
 
     async def _plan_batches(self) -> list[Batch]:
@@ -109,7 +109,7 @@ class Session:
         other_lidars: list[str] = []
         is_for_whole_rig = not (self._request.cam_id or self._request.child_lidar_id)
         if is_for_whole_rig:
-            reply = await self._clients.get_found_rig.call(srv.GetRig.Request(), CFSU_S)
+            reply = await self._clients.get_found_rig.call(srv.GetRig.Request(), CFSU_TIMEOUT_S)
             found = convert.rig_from(reply.rig)
             absent = [config for config in configs if config.pair.child not in found]
             if len(absent) < len(configs):
@@ -130,7 +130,7 @@ class Session:
             deadline = min(deadline, time.monotonic() + NEW_SENSOR_WAIT_S)
         while True:
             try:
-                reply = await self._clients.get_config.call(request, CFSU_S, self._cancelled)
+                reply = await self._clients.get_config.call(request, CFSU_TIMEOUT_S, self._cancelled)
                 if not reply.configs:
                     raise ServiceError(msg.Error.NOT_FOUND, "no pair is configured, and none was found on the topics")
                 return list(map(convert.config_from, reply.configs))
@@ -203,7 +203,7 @@ class Session:
             time_left = self._deadline - time.monotonic()
             request.timeout = max(min(ROUND_S, time_left), SHORTEST_ROUND_S)
         try:
-            return await self._clients.get_rig_data.call(request, READING_S, self._cancelled)
+            return await self._clients.get_rig_data.call(request, SDAU_READ_TIMEOUT_S, self._cancelled)
         except ServiceError as error:
             can_wait = self._waits_for_topics or has_frames
             if error.code != msg.Error.MISSING_DATA or not can_wait:

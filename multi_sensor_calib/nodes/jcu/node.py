@@ -15,7 +15,7 @@ from ...model.errors import ServiceError, require
 from .. import names
 from ..common.calls import node_names
 from ..common.runtime import parameter, run
-from ..common.serving import HEARTBEAT_S, seconds, serve, serve_action
+from ..common.serving import HEARTBEAT_S, request_timeout, serve, serve_action
 from ..common.waiting import POLL_S, every, until
 from ..convert import check_msg, frames_from, pair_from, result_from, result_msg, tolerance_from
 from .jobs import JobQueue, SolverJob
@@ -91,7 +91,7 @@ class Jcu(Node):
         self, request: Any, task: str, *arguments: Any, watch: Callable[[SolverJob], None] | None = None
     ) -> Any:
         """Return a job's outcome, calling `watch` while it runs. The work stops as soon as nobody waits for it."""
-        limit = min(seconds(request.timeout, self._time_limit), self._time_limit)
+        limit = min(request_timeout(request.timeout, self._time_limit), self._time_limit)
         job = self._jobs.submit(task, *arguments)
         caller_seen = False
 

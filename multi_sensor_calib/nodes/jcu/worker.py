@@ -40,7 +40,7 @@ def _end_with_parent() -> None:
 
 def main() -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    from ...solve.calibrate import warm_up
+    from ...solve.warm_up import warm_up
 
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))
     warm_up()

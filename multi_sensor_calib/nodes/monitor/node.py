@@ -16,9 +16,9 @@ from ...model.errors import InputError, ServiceError, require
 from ...model.keys import Pair
 from ...model.result import Result
 from ...model.rig import Tolerance
-from ...solve.drift import MOST_FRAMES, check
+from ...solve.drift import CHECK_FRAMES, check
 from .. import names
-from ..common.calls import Remote
+from ..common.calls import RemoteService
 from ..common.feed import Feed, LatestData
 from ..common.runtime import LATCHED, parameter, run
 from ..common.waiting import every, in_thread, sleep
@@ -51,7 +51,7 @@ class Monitor(Node):
         require(0 < self._period < math.inf, "parameter period must be a positive number of seconds")
         require(self._cpu_share > 0, "parameter cpu_share must be positive")
         self._feed = Feed(self)
-        self._initiator = Remote(self, Initiate, names.INITIATE)
+        self._initiator = RemoteService(self, Initiate, names.INITIATE)
         self._health: dict[Pair, Health] = {}
         self._no_results_reason = "the CFSU has not answered yet"
         self._has_checked = False
@@ -113,14 +113,14 @@ class Monitor(Node):
         """Return fresh frames, spaced to show different scenes; or none, if the data stops or a result is replaced."""
         results = [health.record.result for health in watched.values()]
         collected = LatestData()
-        for number in range(MOST_FRAMES):
+        for number in range(CHECK_FRAMES):
             if number > 0:
-                await sleep(self, min(FRAME_GAP_S, self._period / MOST_FRAMES))
+                await sleep(self, min(FRAME_GAP_S, self._period / CHECK_FRAMES))
             data = await self._feed.latest_data(results)
             for pair, health in watched.items():
                 health.no_data_reason = data.no_data_reasons.get(pair, "")
             if not data.live:
-                return await self._feed.latest_data(results, MOST_FRAMES)
+                return await self._feed.latest_data(results, CHECK_FRAMES)
             results_changed = any(self._health.get(pair) is not health for pair, health in watched.items())
             if not data.frames or results_changed:
                 return LatestData()

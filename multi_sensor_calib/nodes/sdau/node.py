@@ -17,7 +17,7 @@ from .. import convert, names
 from ..common.limits import LIVE_WAIT_S
 from ..common.memory import give_memory_back
 from ..common.runtime import LATCHED, parameter, run
-from ..common.serving import seconds, serve
+from ..common.serving import request_timeout, serve
 from ..common.waiting import every, in_thread
 from .live.buffer import LINGER_S
 from .live.discovery import SensorDiscovery
@@ -129,7 +129,7 @@ class Sdau(Node):
 
 def _frame_request(request: Any, cameras: list[str] | None, lidars: list[str] | None) -> FrameRequest:
     require(request.frames <= MAX_FRAMES, f"frames must be at most {MAX_FRAMES}")
-    return FrameRequest(cameras, lidars, request.frames or None, seconds(request.timeout, LIVE_WAIT_S))
+    return FrameRequest(cameras, lidars, request.frames or None, request_timeout(request.timeout, LIVE_WAIT_S))
 
 
 def _to_messages(rig: Rig, frames: Sequence[Frame], undistort: bool) -> tuple[msg.Rig, list[msg.Frame]]:

@@ -9,14 +9,14 @@ from .request import AcquiredFrames, FrameRequest, check_reply_size, load_with_v
 class RecordedSource:
     def __init__(self, path: str, rig_file: str) -> None:
         self._recording = open_recording(path, rig_file or None)
-        self._recording.chosen(None, None)  # refuses a recording that is of no use
+        self._recording.select_streams(None, None)  # refuses a recording that is of no use
         self.rig = self._recording.rig
-        self.notes = [*self._recording.notes, *self._recording.lacks]
+        self.notes = [*self._recording.notes, *self._recording.problems]
 
     def acquire(self, request: FrameRequest) -> AcquiredFrames:
         from ...compute.parallel import parallel_map
 
-        rig = requested_rig(self.rig, request, self._recording.lacks)
+        rig = requested_rig(self.rig, request, self._recording.problems)
         frames = self._recording.frames(request.count, rig.cameras, rig.lidars)
         # The first frame is loaded alone, so that a request that is too large is refused quickly.
         first = replace(frames[0], images=dict(frames[0].images), scans=dict(frames[0].scans))

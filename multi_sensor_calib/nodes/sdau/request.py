@@ -51,7 +51,7 @@ def requested_rig(rig: Rig, request: FrameRequest, omissions: Sequence[str] = ()
 
 def load_with_velocities(frame: Frame) -> Frame:
     """Load the frame, and give its scans the velocities that their neighbouring sweeps show, which are not sent."""
-    from ...solve.motion import moving_scans
+    from ...solve.frontend.odometry import moving_scans
 
     return replace(frame, images=dict(frame.images), scans=moving_scans(frame, frame.scans), neighbours={})
 

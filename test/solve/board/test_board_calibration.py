@@ -38,6 +38,9 @@ def test_a_described_board_with_the_lidar_turned_any_way(session):
     result = solved(rig, with_points(frames, "top", lambda p: np.c_[transform(turn, p[:, :3]), p[:, 3]]))
     assert_right(result, turn @ truth, 0.05, 0.003)
     assert (result.quality.method, len(result.quality.frames_used)) == ("board", 8)
+    diagnostics = result.quality.diagnostics
+    assert (diagnostics.stage, diagnostics.residual_unit, len(diagnostics.residuals)) == ("pattern", "px", 8)
+    assert all(0 < one.residual < 1 for one in diagnostics.residuals)
 
 
 def test_a_board_is_noticed_and_measured_and_gives_the_same_on_any_number_of_threads(session, monkeypatch):

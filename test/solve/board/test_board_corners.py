@@ -4,10 +4,10 @@ import pytest
 
 from multi_sensor_calib import Board, Image, InputError, Intrinsics
 from multi_sensor_calib.model.pose import distance
+from multi_sensor_calib.nodes.sdau.live.board_watcher import BoardWatcher
 from multi_sensor_calib.simulation import Scenario, simulate
-from multi_sensor_calib.solve.board.corners import find_lattice, grey_of, refined
-from multi_sensor_calib.solve.board.live import BoardWatcher
-from multi_sensor_calib.solve.board.view import find_view
+from multi_sensor_calib.solve.frontend.board.corners import find_corner_grid, refine_corners, to_grey
+from multi_sensor_calib.solve.frontend.board.detection import detect_board
 
 
 def drawn(seed):
@@ -29,21 +29,21 @@ def drawn(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_corners_are_counted_and_placed_with_no_description(seed):
     image, counts, corners = drawn(seed)
-    lattice = refined(image, find_lattice(image))
-    assert sorted(lattice.counts) == counts
-    assert len(lattice.cells) == len(corners)
-    assert np.linalg.norm(lattice.pixels[:, None] - corners, axis=2).min(1).max() < 0.25
+    grid = refine_corners(image, find_corner_grid(image))
+    assert sorted(grid.counts) == counts
+    assert len(grid.cells) == len(corners)
+    assert np.linalg.norm(grid.pixels[:, None] - corners, axis=2).min(1).max() < 0.25
 
 
 def test_over_exposure_hides_no_corner():
     image, _, corners = drawn(0)
-    assert len(find_lattice(cv2.dilate(image, np.ones((5, 5)))).cells) == len(corners)
+    assert len(find_corner_grid(cv2.dilate(image, np.ones((5, 5)))).cells) == len(corners)
 
 
 def test_streets_noise_and_tiny_images_show_no_board():
     noise = np.random.default_rng(0).integers(0, 256, (600, 800), np.uint8)
-    streets = [grey_of(frame.images["front"]) for frame in simulate(frames=2).frames]
-    assert not any(map(find_lattice, [*streets, noise, noise[:16, :16], np.zeros_like(noise)]))
+    streets = [to_grey(frame.images["front"]) for frame in simulate(frames=2).frames]
+    assert not any(map(find_corner_grid, [*streets, noise, noise[:16, :16], np.zeros_like(noise)]))
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +52,12 @@ def session():
     return simulation, simulation.rig.cameras["front"].intrinsics, [f.images["front"] for f in simulation.frames]
 
 
-def test_the_view_gives_the_true_pose(session):
+def test_the_detection_gives_the_true_pose(session):
     simulation, lens, images = session
-    view = find_view(images[0], lens, None)
-    poses = (simulation.truth["front"] @ one.metric_pose(0.1) for one in (view, view.half_turned()))
+    detection = detect_board(images[0], lens, None)
+    poses = (simulation.truth["front"] @ one.metric_pose(0.1) for one in (detection, detection.rotated_half_turn()))
     degrees, metres = min(distance(pose, simulation.board_pose(0)) for pose in poses)
-    assert view.squares == (10, 8)
+    assert detection.squares == (10, 8)
     assert degrees < 0.1
     assert metres < 0.001
 
@@ -73,4 +73,4 @@ def test_a_pose_is_taken_once_when_it_is_held_still_somewhere_new(session):
 def test_a_charuco_dictionary_that_cannot_be_used_is_named():
     lens, image = Intrinsics((64, 64), np.diag([50.0, 50, 1])), Image(np.zeros((64, 64), np.uint8))
     with pytest.raises(InputError, match=r"dictionary '4X5_50'|OpenCV 4\.7"):
-        find_view(image, lens, Board((5, 4), 0.1, 0.07, "4X5_50"))
+        detect_board(image, lens, Board((5, 4), 0.1, 0.07, "4X5_50"))

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from held_frames import assert_right, held, with_points
 
-from multi_sensor_calib import Lidar, Rig, calibrate
+from multi_sensor_calib import Lidar, Result, Rig, calibrate
 from multi_sensor_calib.model.pose import distance, inverse, retract, rigid, rotation_from_xyzw
+from multi_sensor_calib.model.result import Quality
 from multi_sensor_calib.simulation import LidarModel, Scenario, simulate
 from multi_sensor_calib.simulation.demo_rig import body_mount
-from multi_sensor_calib.solve.lidar import remeasure
+from multi_sensor_calib.solve.drift import check
 
 SIDE = body_mount((1.5, 0.8, 1.4), (-30, 10, 70))
 
@@ -32,6 +33,9 @@ def test_any_orientation_with_no_guess_and_the_same_on_any_number_of_threads(sti
     [result] = calibrate(rig, frames)
     assert_right(result, truth, 0.08, 0.015)
     assert (result.type, result.quality.method, result.intrinsics) == ("1_1", "lidar", None)
+    diagnostics = result.quality.diagnostics
+    assert (diagnostics.stage, diagnostics.residual_unit, len(diagnostics.residuals)) == ("plane search", "m", 2)
+    assert diagnostics.peak_ratio > 2 and all(0 < one.residual < 0.03 for one in diagnostics.residuals)
     monkeypatch.setattr("multi_sensor_calib.compute.parallel.MAX_THREADS", 1)
     assert np.array_equal(calibrate(rig, frames)[0].extrinsic, result.extrinsic)
 
@@ -45,9 +49,10 @@ def test_a_wrong_hint_does_no_harm(still):
 @pytest.mark.parametrize("degrees", [1, 60])
 def test_a_pair_is_measured_again_from_an_old_pose(still, degrees):
     rig, frames, truth = still
-    estimate = remeasure(rig, "a", "b", frames[:1], retract(truth, np.r_[0, np.radians(degrees), 0, 0.1, 0, 0]))
-    assert not estimate.objection
-    assert np.less(distance(estimate.pose, truth), (0.1, 0.02)).all()
+    old = retract(truth, np.r_[0, np.radians(degrees), 0, 0.1, 0, 0])
+    [found] = check(rig, frames[:1], [Result("a", "b", old, Quality("lidar"), 0, "1_1")])
+    assert found.state == "drifted"
+    assert np.less(distance(retract(old, found.change.step), truth), (0.1, 0.02)).all()
 
 
 def test_a_small_overlap():

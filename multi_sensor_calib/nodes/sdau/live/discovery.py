@@ -10,7 +10,7 @@ from tf2_msgs.msg import TFMessage
 from ....formats.camera_info import intrinsics_from_info
 from ....formats.frame_tree import VEHICLE_FRAME, Link
 from ....formats.messages import decode_cloud, why_not_lidar
-from ....formats.sensor_frames import links_of, with_mounts, with_own_frames
+from ....formats.sensor_frames import tf_links, with_mounts, with_unique_frames
 from ....formats.topics import IMAGE_TYPES, INFO_TYPE, POINT_CLOUD_TYPE, discover
 from ....model.errors import InputError, require
 from ....model.rig import AnySensor, Camera, Lidar, Rig
@@ -61,7 +61,7 @@ class SensorDiscovery:
         cameras = {name: self._with_frame(self._with_intrinsics(name, camera)) for name, camera in rig.cameras.items()}
         rig = replace(rig, cameras=cameras, lidars=self._real_lidars(rig))
         rig = with_mounts(rig, list(self._static_links.values()), self.notes)
-        self.rig = with_own_frames(rig, self.notes)
+        self.rig = with_unique_frames(rig, self.notes)
         for buffer in (*self.buffers.values(), *self._info_buffers.values()):
             buffer.sample = None
             buffer.update_subscription()
@@ -139,7 +139,7 @@ class SensorDiscovery:
             buffer.messages.clear()
 
     def _on_tf_static(self, message: TFMessage) -> None:
-        self._static_links |= {link.child: link for link in links_of(message)}
+        self._static_links |= {link.child: link for link in tf_links(message)}
 
 
 def _checked_topic(topic: str) -> str:

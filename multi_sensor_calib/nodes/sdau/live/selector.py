@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from ....formats.selection import Glance, glance, is_new
+from ....formats.selection import Thumbnail, is_new, make_thumbnail
 from ....model.data import MAX_FRAMES, Frame
 from ....model.rig import Rig, Settings
 
@@ -24,7 +24,7 @@ class FrameSelector:
         self.lacking = ""  # why the latest frames were not taken
         self.considered_until_ns = 0  # when the last scan that it was offered arrived
         self._settings = settings
-        self._taken_thumbnails: dict[str, deque[Glance]] = {}  # by sensor id
+        self._taken_thumbnails: dict[str, deque[Thumbnail]] = {}  # by sensor id
         self._board_watchers: dict[str, Any] = {}
         self._last_taken_at = -math.inf
         self._board_still_at = -math.inf
@@ -51,7 +51,7 @@ class FrameSelector:
         """Look for a board in each image, and return the states that the cameras report."""
         if self._settings.method == "scene" or not frame.images:
             return set()
-        from ....solve.board.live import BoardWatcher
+        from .board_watcher import BoardWatcher
 
         sightings = []
         for name, image in frame.images.items():
@@ -69,9 +69,9 @@ class FrameSelector:
 
     def _take_new_scene(self, frames: Sequence[Frame]) -> Frame | None:
         """Return the sharpest of the latest frames in which some sensor sees a new scene. The later wins a tie."""
-        candidates: dict[Frame, dict[str, Glance]] = {}
+        candidates: dict[Frame, dict[str, Thumbnail]] = {}
         for frame in reversed(frames[-SHARPEST_OF:]):
-            thumbnails = {name: glance(data) for name, data in (frame.images or frame.scans).items()}
+            thumbnails = {name: make_thumbnail(data) for name, data in (frame.images or frame.scans).items()}
             if any(is_new(thumbnails[name], self._taken_thumbnails.get(name, ())) for name in thumbnails):
                 candidates[frame] = thumbnails
         if not candidates:

@@ -35,7 +35,7 @@ class BufferSnapshot:
 
         Only those received after `after_ns` count, and of them only those with the most sensors.
         """
-        count = self._recording.moment_count()
+        count = self._recording.frame_count()
         if not count:
             return []
         first, last = self._final_stamp_range()
@@ -72,7 +72,7 @@ def _sensor_count(frame: Frame) -> int:
 def _is_accumulated(stream: Stream[Scan]) -> bool:
     """Return whether this LiDAR's scans are sparse, and are merged with their neighbours."""
     scan = stream.load(0)
-    return accumulation.is_sparse(scan) and accumulation.fills_in(scan, stream.load(1))
+    return accumulation.is_sparse(scan) and accumulation.is_non_repetitive(scan, stream.load(1))
 
 
 def _stream(topic: str, messages: Sequence[RawMessage], decode: Callable[[Any], Any]) -> Stream[Any]:

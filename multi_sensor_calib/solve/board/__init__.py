@@ -1,1 +1,0 @@
-"""Calibration from a checkerboard that both sensors see in several poses."""

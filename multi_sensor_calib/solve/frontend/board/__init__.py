@@ -1,0 +1,1 @@
+"""A checkerboard as a camera and as a LiDAR measure it."""

@@ -1,0 +1,1 @@
+"""The edges of images and of scans."""

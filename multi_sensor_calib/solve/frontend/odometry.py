@@ -1,0 +1,95 @@
+"""A LiDAR's ego-motion, by registering two consecutive sweeps."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.data import Frame, Scan
+from ...model.stamps import seconds_between
+from ..geometry import sample_returns, voxel_keys
+from ..problem.trajectory import displacements, swap_halves, twist_between
+from .sweep import SWEEP_S
+
+MAX_GAP_S = 0.35  # registration with no guess holds over about 5 m
+STILL_TWIST = (0.005, 0.08)  # rad/s and m/s: slower than both is registration noise
+POINTS, MIN_POINTS, MIN_OVERLAP = 12_000, 500, 0.4
+VOXELS_PER_RANGE = 25  # about 0.4 m in a street, and 0.15 m in a room
+CORRESPONDENCE_VOXELS = (10, 2.5, 1)  # the first spans a sweep's travel on a motorway
+MIN_CONDITION = 0.006  # on bare ground, the weakest direction has less than this share of the strongest's information
+REVISIT_S = 0.01  # a rosette passes each place several times a sweep, this far apart, so motion smears its surfaces
+MIN_SMEAR_VOXELS, DESKEW_ROUNDS = 0.05, 3
+MAX_RAY_STEP = 0.1  # radians from one return to the next, in a file that keeps their order
+
+
+class _Registration(NamedTuple):
+    twist: np.ndarray
+    mean_error: float
+    is_reliable: bool
+
+
+def moving_scans(frame: Frame, lidar_ids: Iterable[str]) -> dict[str, Scan]:
+    """Return the frame's scans for the given LiDAR ids, with their velocities, skipping absent ones."""
+    return {name: with_odometry(frame.scans[name], frame.neighbours, name) for name in lidar_ids if name in frame.scans}
+
+
+def with_odometry(scan: Scan, neighbours: Mapping[str, Scan], lidar_id: str) -> Scan:
+    """Return the scan with its velocity, if it had none and the LiDAR's neighbouring sweep shows it."""
+    if scan.velocity is not None or scan.stamp_ns is None or lidar_id not in neighbours:
+        return scan
+    neighbour = neighbours[lidar_id]
+    seconds = seconds_between(scan.stamp_ns, neighbour.stamp_ns)
+    twist = _estimate_twist(scan, neighbour, seconds) if 0 < abs(seconds) <= MAX_GAP_S else None
+    if twist is None:
+        return scan
+    is_still = (np.linalg.norm(twist.reshape(2, 3), axis=1) < STILL_TWIST).all()
+    return replace(scan, velocity=np.zeros(6) if is_still else swap_halves(twist))
+
+
+def _estimate_twist(scan: Scan, neighbour: Scan, seconds: float) -> np.ndarray | None:
+    samples = [_timed_sample(scan), _timed_sample(neighbour)]
+    if min(len(points) for points, _ in samples) < MIN_POINTS:
+        return None
+    voxel = float(np.clip(np.median(np.linalg.norm(samples[0][0], axis=1)) / VOXELS_PER_RANGE, 0.1, 0.5))
+    fits = [_register([points for points, _ in samples], voxel, seconds)]
+    is_smeared = not scan.deskewed and np.linalg.norm(fits[0].twist[3:]) * SWEEP_S > MIN_SMEAR_VOXELS * voxel
+    if is_smeared and _revisits(*samples[0], voxel):
+        for _ in range(DESKEW_ROUNDS):
+            clouds = [points + displacements(points, fits[-1].twist, times) for points, times in samples]
+            fits.append(_register(clouds, voxel, seconds))
+    best = min(fits, key=lambda fit: fit.mean_error)  # the first, if the sweep was already de-skewed
+    return best.twist if best.is_reliable else None
+
+
+def _timed_sample(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+    """Return some returns and their times. Without point times, the file's order serves if it is the firing order."""
+    index = sample_returns(scan, POINTS)
+    points = scan.points[index, :3].astype(np.float64)
+    if scan.point_times is not None:
+        return points, scan.point_times[index]
+    steps = np.linalg.norm(scan.points[index - 1, :3] - points, axis=1)
+    is_ordered = 2 * np.sum(steps < MAX_RAY_STEP * np.linalg.norm(points, axis=1)) > len(index)
+    return points, SWEEP_S * (index / len(scan.points) - 0.5) if is_ordered else np.zeros(len(index))
+
+
+def _revisits(points: np.ndarray, times: np.ndarray, voxel: float) -> bool:
+    """Return whether two returns from one voxel usually lie well apart in time."""
+    cells = voxel_keys(points, voxel)
+    order = np.argsort(cells, kind="stable")
+    gaps = np.abs(np.diff(times[order]))[np.diff(cells[order]) == 0]
+    return bool(2 * (gaps > REVISIT_S).sum() > len(gaps))
+
+
+def _register(clouds: list[np.ndarray], voxel: float, seconds: float) -> _Registration:
+    import small_gicp
+
+    (target, tree), (source, _) = (small_gicp.preprocess_points(points, voxel, num_threads=1) for points in clouds)
+    pose, limits = np.eye(4), {"max_iterations": 12, "num_threads": 1}
+    for distance in voxel * np.array(CORRESPONDENCE_VOXELS):
+        fit = small_gicp.align(target, source, tree, pose, max_correspondence_distance=distance, **limits)
+        pose = fit.T_target_source
+    weakest, _, strongest = np.linalg.eigvalsh(fit.H[3:, 3:])
+    is_reliable = fit.num_inliers >= MIN_OVERLAP * source.size() and weakest > MIN_CONDITION * strongest
+    mean_error = fit.error / fit.num_inliers if fit.num_inliers else np.inf
+    return _Registration(twist_between(pose, seconds), mean_error, is_reliable)

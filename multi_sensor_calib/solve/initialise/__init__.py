@@ -1,0 +1,1 @@
+"""Global searches that need no guess, and return the hypotheses from which a problem is solved."""

@@ -1,0 +1,1 @@
+"""Finding a camera in a scene from edges alone."""

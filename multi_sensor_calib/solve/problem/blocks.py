@@ -1,0 +1,153 @@
+"""The problem of one pair of sensors, for each kind of evidence: which blocks it has, and their priors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from ...model.bounds import NORMAL_95
+from ...model.keys import SensorKey
+from ..frontend.edges.scan_edges import EDGE_KINDS
+from ..options import SolverOptions
+from .edges.alignment import EdgeAlignment, Hypothesis
+from .factor import Key, RelativePose, Values
+from .factors.board import BoardFactor, BoardObservation
+from .factors.edge_alignment import EdgeAlignmentFactor
+from .factors.point_to_plane import CloudPair, PointToPlaneFactor
+from .optimise import Problem, solve
+from .state import State, extrinsic
+
+# All are standard deviations.
+FLAT = 10.0  # of a block that only the data determines
+FLAT_POSE = np.full(6, FLAT)
+NEAR_START = np.repeat([0.1, 2.0], 3)  # radians and metres: keeps a pose finite along an axis that nothing constrains
+FREE_OFFSET_S = 0.05  # of a clock offset that is estimated
+BEAM_DIVERGENCE = np.radians(0.06)  # a beam's width makes near or bright things look this much wider
+SWEEP_PERIOD = 0.03  # relative
+SPEED_M_S, SPEED_CHANGE_M_S, SIDESLIP_M_S = 7.0, 4.0, 0.05  # of a vehicle in town, where there is no odometry
+PRINT_OFFSET_M = 0.01  # of a board's pattern from the middle of the board
+
+
+def rig_state(root: SensorKey, poses: Mapping[SensorKey, np.ndarray]) -> State:
+    """Return a state with these extrinsics T_root_sensor, all free but the root's."""
+    state = State()
+    for sensor, pose in poses.items():
+        state = state.with_block(extrinsic(sensor), pose, [0] if sensor == root else FLAT_POSE)
+    return state
+
+
+def pair_state(pair: RelativePose, pose: np.ndarray, sigmas: np.ndarray = NEAR_START) -> State:
+    """Return a state in which the parent is the fixed root, and the child is free at T_parent_child."""
+    return State({extrinsic(pair.parent): np.eye(4)}).with_block(extrinsic(pair.child), pose, sigmas)
+
+
+@dataclass(frozen=True, eq=False)
+class SceneBlocks:
+    """The blocks of the scene method for one pair, and what their priors depend on.
+
+    The stamps are good to `sync_tolerance` seconds, unless the offset is estimated. Frames with no odometry drove along
+    the road at `heading`, or stood still if it is None. `tile_angle` is given where the camera's other pairs set it.
+    """
+
+    pair: RelativePose
+    options: SolverOptions
+    sync_tolerance: float
+    tile_angle: float | None = None
+    estimates_offset: bool = False
+    heading: float | None = None
+
+    @property
+    def intrinsics(self) -> Key:
+        return Key("intrinsics", (self.pair.child,))
+
+    @property
+    def time_offset(self) -> Key:
+        """An assumed offset is the error of the camera's clock. An estimated one also holds this LiDAR's timing."""
+        return Key("time offset", self.pair if self.estimates_offset else (self.pair.child,))
+
+    @property
+    def velocities(self) -> Key:
+        return Key("velocities", self.pair)
+
+    def problem(self, alignment: EdgeAlignment, start: Hypothesis, level: int, velocities: np.ndarray) -> Problem:
+        """Return the problem on one level of the pyramid, starting from these velocities (frames, 2)."""
+        divergence, period = Key("beam divergence", self.pair), Key("sweep period", self.pair)
+        state = pair_state(self.pair, start.pose)
+        state = state.with_block(self.intrinsics, np.zeros(3), self.options.intrinsics_sigmas)
+        state = state.with_block(divergence, np.zeros(len(EDGE_KINDS)), [BEAM_DIVERGENCE for _ in EDGE_KINDS])
+        offset_sigma = FREE_OFFSET_S if self.estimates_offset else max(self.sync_tolerance, 1e-5) / NORMAL_95
+        state = state.with_block(self.time_offset, np.array([start.deskew.offset]), [offset_sigma])
+        state = state.with_block(period, np.zeros(1), [SWEEP_PERIOD])
+        state = self.with_velocity_prior(state.with_block(self.velocities, velocities.ravel(), [0]))
+        variables = self.pair, self.intrinsics, divergence, self.time_offset, period, self.velocities
+        inflation = self.options.gradient_inflation[level]
+        factor = EdgeAlignmentFactor(variables, alignment, start, level, inflation, self.tile_angle)
+        return Problem(state, (factor,)).updated()
+
+    def with_velocity_prior(self, state: State) -> State:
+        """Return the state with the velocities free: along the road, the frames share a speed and vary about it."""
+        velocities = state[self.velocities]
+        covariance = SIDESLIP_M_S**2 * np.eye(len(velocities))
+        if self.heading is not None:
+            along = np.array([np.cos(self.heading), np.sin(self.heading)])
+            speeds = SPEED_M_S**2 + SPEED_CHANGE_M_S**2 * np.eye(len(velocities) // 2)
+            covariance += np.kron(speeds, np.outer(along, along))
+        return state.with_prior(self.velocities, np.zeros_like(velocities), covariance)
+
+    def solution(self, problem: Problem, start: Hypothesis) -> Hypothesis:
+        """Return the pose and the clock offset of a solved problem."""
+        deskew = replace(start.deskew, offset=problem.state[self.time_offset].item())
+        return Hypothesis(problem.state[self.pair], deskew, start.score)
+
+
+def lidar_problem(
+    pair: RelativePose, clouds: Sequence[CloudPair], values: Values, fits_offset: bool, margin: float, count: int | None
+) -> Problem:
+    """Return the problem of `PointToPlaneFactor`, starting from T_parent_child and a clock offset."""
+    state, offset = pair_state(pair, values[0]), Key("time offset", pair)
+    state = state.with_block(offset, values[1], [2 * FREE_OFFSET_S if fits_offset else 0])
+    return Problem(state, (PointToPlaneFactor((pair, offset), clouds, margin, count),)).updated()
+
+
+class BoardSigmas(NamedTuple):
+    """How far the square's relative size, the LiDAR's ranges (metres) and the relative focal length may be off."""
+
+    square: float
+    range_offset: float
+    focal_length: float
+
+
+LIKELY_FAULTS = BoardSigmas(0.01, 0.02, 0.01)
+NOTHING_TRUSTED = BoardSigmas(FLAT, 0.02, 0.05)  # so that a wrong square or focal length is not blamed on the poses
+
+
+class BoardSolution(NamedTuple):
+    """A solved problem of `BoardFactor`, its pose T_cloud_camera, and the square's size in metres."""
+
+    problem: Problem
+    factor: BoardFactor
+    pose: np.ndarray
+    square: float
+
+
+class BoardBlocks(NamedTuple):
+    """The blocks of the board method for one pair. The observations' returns are in the scanner's frame."""
+
+    pair: RelativePose
+    T_scanner_cloud: np.ndarray
+    by_outline: bool = False
+
+    def solve(self, seen: list[BoardObservation], pose: np.ndarray, square: float, prior: BoardSigmas) -> BoardSolution:
+        """Solve from T_cloud_camera and the square's size. A standard deviation of zero fixes that block."""
+        outline = np.repeat([FLAT, PRINT_OFFSET_M], 2) if self.by_outline else np.zeros(4)
+        priors = {Key(quantity, self.pair): np.array([sigma]) for quantity, sigma in prior._asdict().items()}
+        priors[Key("outline", self.pair)] = outline
+        state = pair_state(self.pair, pose, FLAT_POSE)
+        for key, sigmas in priors.items():
+            state = state.with_block(key, np.zeros(len(sigmas)), sigmas)
+        all_sigmas = np.r_[FLAT_POSE, prior, outline]
+        factor = BoardFactor((self.pair, *priors), seen, square, self.T_scanner_cloud, all_sigmas)
+        problem = solve(Problem(state, (factor,)).updated(), rounds=3)
+        square *= float(np.exp(problem.state[Key("square", self.pair)].item()))
+        return BoardSolution(problem, cast(BoardFactor, problem.factors[0]), problem.state[self.pair], square)

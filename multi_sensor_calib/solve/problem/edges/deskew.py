@@ -1,0 +1,165 @@
+"""When each scan edge was measured relative to its image, and where the rig's motion had carried it by then."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ....model.pose import frame_about
+from ...frontend.edges.pyramid import ScanEdges, ScanFeatures
+from ...frontend.scanner import ScannerGeometry
+from ...frontend.sweep import SWEEP_S
+from ..trajectory import displacements
+
+MIN_TWIST = (0.015, 0.25)  # rad/s and m/s, RMS over the frames: slower motion is registration noise
+CLEAR_MAJORITY = 3  # the scans decide whether they are compensated if one answer has this many times the votes
+PERIODS_S = (SWEEP_S, SWEEP_S / 2)  # scanners spin at 10 or 20 Hz
+
+
+@dataclass(frozen=True)
+class Deskew:
+    """A de-skew hypothesis: where the points' times come from, and the offset that is added to the camera's stamps.
+
+    With "firing order", the sweep lasts `period` seconds and is centred on its stamp. With "azimuth", it is a turn of
+    `period` seconds (negative if clockwise) that passes `stamp_azimuth` at its stamp and starts `seam` radians away.
+    """
+
+    source: Literal["none", "point times", "firing order", "azimuth"] = "none"
+    offset: float = 0.0
+    period: float = SWEEP_S
+    stamp_azimuth: float = 0.0
+    seam: float = np.pi
+
+    @property
+    def sweep_model(self) -> tuple[str, float]:
+        """The discrete part of the hypothesis."""
+        return self.source, self.period
+
+    def __str__(self) -> str:
+        sweep = "not de-skewed" if self.source == "none" else f"de-skewed by {self.source}"
+        if self.source == "azimuth":
+            sweep += ", clockwise" if self.period < 0 else ", counter-clockwise"
+        if self.source in ("firing order", "azimuth"):
+            sweep += f" at {1 / abs(self.period):.0f} Hz"
+        return f"{sweep}, clock offset {1000 * self.offset:.1f} ms"
+
+
+@dataclass(frozen=True, eq=False)
+class EgoMotion:
+    """The motion in one camera's frames: each scan's features, and the seconds from its stamp to its image's."""
+
+    scanner: ScannerGeometry
+    scans: Sequence[ScanFeatures]
+    image_delays: np.ndarray
+
+    @cached_property
+    def twists(self) -> np.ndarray:
+        """Each frame's twist (frames, 6). It is zero where unknown, and everywhere if all are only noise."""
+        twists = np.array([np.zeros(6) if scan.twist is None else scan.twist for scan in self.scans], np.float32)
+        rms_speeds = np.sqrt((twists**2).reshape(-1, 2, 3).sum(2).mean(0))
+        return twists if (rms_speeds > MIN_TWIST).any() else np.zeros_like(twists)
+
+    @cached_property
+    def lacks_odometry(self) -> np.ndarray:
+        """For each frame, whether its twist is unknown."""
+        return np.array([scan.twist is None for scan in self.scans])
+
+    @cached_property
+    def is_compensated(self) -> bool | None:
+        """Whether the sweeps are already de-skewed, or None where only the images can tell."""
+        if all(scan.deskewed for scan in self.scans):
+            return True
+        votes = [scan.seems_compensated for scan in self.scans if not scan.deskewed]
+        yes, no = votes.count(True), votes.count(False)
+        return None if max(yes, no) <= CLEAR_MAJORITY * min(yes, no) else yes > no
+
+    @property
+    def is_moving(self) -> bool:
+        return bool(self.twists.any())
+
+    @property
+    def has_unknown_skew(self) -> bool:
+        """Whether some sweeps may be skewed by a velocity that only the images can show."""
+        return bool(self.lacks_odometry.any()) and not self.is_compensated
+
+    @property
+    def has_point_times(self) -> bool:
+        return all(scan.has_point_times for scan in self.scans)
+
+    @property
+    def is_in_firing_order(self) -> bool:
+        return 2 * sum(scan.is_in_firing_order for scan in self.scans) > len(self.scans)
+
+    @property
+    def horizontal_axes(self) -> np.ndarray:
+        """Two horizontal unit vectors (2, 3) in the cloud's frame."""
+        return frame_about(self.scanner.up)[:, :2].T
+
+    def initial_deskew(self) -> Deskew:
+        """Return the likeliest hypothesis before the camera's pose is known."""
+        if self.is_compensated or not (self.has_point_times or self.is_in_firing_order):
+            return Deskew()
+        return Deskew("point times" if self.has_point_times else "firing order")
+
+    def possible_deskews(self, pose: np.ndarray) -> list[Deskew]:
+        """Return every hypothesis that the scans leave open, for a camera at T_cloud_camera."""
+        if self.is_compensated:
+            return [Deskew()]
+        if self.has_point_times:
+            deskews = [Deskew("point times")]
+        elif self.is_in_firing_order:
+            deskews = [Deskew("firing order", period=period) for period in PERIODS_S]
+        else:
+            deskews = [self._by_azimuth(pose, sense * period) for period in PERIODS_S for sense in (-1, 1)]
+        if self.is_compensated is None:
+            deskews.append(Deskew())
+        if deskews[0].source == "azimuth" and not self.scanner.has_rings:
+            deskews.append(Deskew("firing order"))
+        return deskews
+
+    def scans_confirm(self, deskew: Deskew) -> bool:
+        """Return whether the scans themselves, and not only the images, say when their points were measured."""
+        by_order = deskew.source == "firing order" and self.is_in_firing_order
+        return self.has_point_times or bool(self.is_compensated) or by_order
+
+    def deskew_without_odometry(self, pose: np.ndarray) -> Deskew:
+        """Return the hypothesis under which unknown velocities are fitted. A wrong sense of spin only negates them."""
+        return self.initial_deskew() if self.has_point_times else self._by_azimuth(pose, SWEEP_S)
+
+    def with_velocities(self, velocities: np.ndarray) -> "EgoMotion":
+        """Return the motion with these velocities (frames, 2) along the horizontal axes, in place of odometry."""
+        twists = np.c_[np.zeros((len(velocities), 3)), velocities @ self.horizontal_axes]
+        scans = [replace(scan, twist=twist) for scan, twist in zip(self.scans, twists, strict=True)]
+        return EgoMotion(self.scanner, scans, self.image_delays if self.has_point_times else np.zeros(len(scans)))
+
+    def azimuths(self, edges: ScanEdges, deskew: Deskew) -> np.ndarray:
+        """Return the edges' azimuths, within ±π of the one that the sweep passes at its stamp."""
+        return (self.scanner.azimuths(edges.points) - deskew.stamp_azimuth + np.pi) % (2 * np.pi) - np.pi
+
+    def sweep_times(self, edges: ScanEdges, deskew: Deskew) -> np.ndarray:
+        """Return the seconds from its scan's stamp to each edge."""
+        if deskew.source == "azimuth":
+            azimuths, side = self.azimuths(edges, deskew), np.sign(deskew.seam)
+            is_past_seam = side * azimuths > abs(deskew.seam)
+            times = deskew.period * (azimuths / (2 * np.pi) - side * is_past_seam)
+        elif deskew.source == "firing order":
+            times = deskew.period * edges.phases
+        else:
+            times = edges.times if deskew.source == "point times" else np.zeros_like(edges.times)
+        is_raw = np.array([not scan.deskewed for scan in self.scans])
+        return times * is_raw[edges.frames]
+
+    def deskewed(self, edges: ScanEdges, deskew: Deskew) -> ScanEdges:
+        """Return the edges where they were when their images were taken."""
+        if not self.is_moving:
+            return edges
+        seconds = self.sweep_times(edges, deskew) - self.image_delays[edges.frames] - deskew.offset
+        moves = displacements(edges.points, self.twists[edges.frames], seconds.astype(np.float32))
+        return replace(edges, points=edges.points + moves)
+
+    def _by_azimuth(self, pose: np.ndarray, period: float) -> Deskew:
+        """Return the hypothesis of a sweep that passes the camera's optical axis at its stamp."""
+        x, y, _ = pose[:3, 2] @ self.scanner.pose[:3, :3]
+        return Deskew("azimuth", period=period, stamp_azimuth=float(np.arctan2(y, x)))

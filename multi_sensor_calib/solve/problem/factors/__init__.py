@@ -1,0 +1,1 @@
+"""The terms of the objective, one for each kind of evidence."""

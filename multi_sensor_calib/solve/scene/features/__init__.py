@@ -1,1 +1,0 @@
-"""The edges of images and of scans, found once for each frame."""

@@ -1,1 +1,0 @@
-"""The last small steps from a found pose, and its bounds."""

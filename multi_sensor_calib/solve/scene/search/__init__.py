@@ -1,1 +1,0 @@
-"""Finding the pose with no guess."""
