@@ -1,8 +1,8 @@
 """The scene method on simulated rigs drawn at random: passes, errors, how often the bounds hold, and clock offsets.
 
-    python benchmarks/scene_rigs.py [--first-seed 40000] [--rigs 200] [--verbose]
+    python benchmarks/scene_rigs.py [--first-seed 60000] [--rigs 200] [--verbose]
 
-A third of the rigs move and a fifth are degenerate. The method was developed on seeds under 40,000.
+A third of the rigs move and a fifth are degenerate. The method was developed on seeds under 60,000.
 """
 
 import argparse
@@ -82,7 +82,7 @@ def one_core_each(cores: "multiprocessing.Queue[int]") -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--first-seed", type=int, default=40_000)
+    parser.add_argument("--first-seed", type=int, default=60_000)
     parser.add_argument("--rigs", type=int, default=200)
     parser.add_argument("--verbose", action="store_true", help="list every rig, not only those that go wrong")
     arguments, runs, cores = parser.parse_args(), [], multiprocessing.Queue()

@@ -120,7 +120,7 @@ def test_a_peak_that_rests_on_far_things_alone_is_left_for_the_true_one():
 def test_a_right_lens_is_not_blamed_for_a_narrow_overlap():
     simulation = random_case(40_003).simulate(10)
     [result] = calibrate(simulation.rig, held(simulation))
-    assert "no pose fits clearly" in result.quality.reason and result.quality.wants_more
+    assert not result.passed and "intrinsics" not in result.quality.reason and result.quality.wants_more
 
 
 def test_an_absurd_focal_length_is_named():

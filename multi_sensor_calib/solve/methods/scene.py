@@ -139,19 +139,20 @@ class SceneMethod:
             return next(filter(None, map(self._trial, common_mistakes(given))), "")
         nearby = nearby_intrinsics(alignment, solution.hypothesis)
         at_solution = replace(self, hint=solution.hypothesis.pose)
-        found = at_solution._trial(nearby, TRIAL_GAIN * search.best.score) if nearby else ""
+        found = at_solution._trial(nearby, search) if nearby else ""
         return found or contradiction(given, given, solution)
 
-    def _trial(self, other: Intrinsics, min_score: float = 0) -> str:
-        """Return the contradiction, if the camera is conclusively found with these other intrinsics."""
+    def _trial(self, other: Intrinsics, old: SearchResult | None = None) -> str:
+        """Return the contradiction, if the camera is conclusively found with these intrinsics, and better."""
         stage, max_frames = (TRIAL_STAGE, TRIAL_FRAMES) if self.hint is None else (AT_HINT, None)
         alignment = self.alignment(other, max_frames)
         search = search_camera(alignment, [stage._replace(name="other intrinsics")], self.options, self.announce)
-        if search is None or not search.is_conclusive(self.options) or search.best.score < min_score:
+        if search is None or not search.is_conclusive(self.options):
             return ""
-        if self.hint is None and (search.peak_ratio < HINT_PEAK_RATIO or search.significance < TRIAL_SIGNIFICANCE):
-            return ""
-        return contradiction(self.camera.intrinsics, other, self._solve(alignment, search))
+        is_better = search.peak_ratio >= HINT_PEAK_RATIO and search.significance >= TRIAL_SIGNIFICANCE
+        if old:
+            is_better = search.best.score >= TRIAL_GAIN * old.best.score and search.significance >= old.significance
+        return contradiction(self.camera.intrinsics, other, self._solve(alignment, search)) if is_better else ""
 
 
 def _profiles(alignment: EdgeAlignment, best: Hypothesis) -> tuple[Profile, ...]:

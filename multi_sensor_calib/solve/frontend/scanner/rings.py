@@ -58,7 +58,8 @@ def _initial_axis(points: np.ndarray, position: np.ndarray, up: np.ndarray | Non
     """Return a position and axis (6,) from the farthest returns, whose elevations depend least on the position."""
     ranges = np.linalg.norm(points - position, axis=1) + 1e-9
     far = np.ascontiguousarray(points[ranges >= np.quantile(ranges, 2 / 3)].T, np.float32)
-    principal = np.linalg.eigh(np.cov((points - position).T / ranges))[1][:, 0] if up is None else up
+    narrowest, _, widest = np.linalg.eigh(np.cov((points - position).T / ranges))[1].T
+    principal = narrowest if up is None else up  # never the widest, about which a raster's columns look like rings
 
     def best_of(axes: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, float]:
         candidates = np.vstack([np.c_[position + height * axes, axes] for height in heights])
@@ -66,7 +67,7 @@ def _initial_axis(points: np.ndarray, position: np.ndarray, up: np.ndarray | Non
         return candidates[scores.argmax()], scores.max()
 
     heights = np.array([0, 0.15, -0.15]) if up is None else np.arange(-0.6, 0.61, 0.1)
-    best, score = best_of(np.vstack([np.eye(3), principal]), heights)
+    best, score = best_of(np.vstack([np.eye(3)[widest**2 < 0.5], principal]), heights)
     if score < SHARP_RINGS:
         tilts = np.radians(list(product(AXIS_TILTS_DEG, repeat=2))) @ frame_about(principal)[:, :2].T
         best, _ = best_of(principal + tilts, np.array([0, 0.18, -0.18]))

@@ -20,13 +20,13 @@ MAX_DRIFT_M = 2.0  # a start that ends further away has run off along a ridge
 MAX_MAXIMA, SAME_MAXIMUM = 150, (0.3, 0.1)  # how many are kept, and within how many degrees and metres two are one
 PROMISING_SHARE = 0.6  # of the best score: from a maximum this high, a higher one may be a hop away
 MAX_HOPS, MIN_HOP_GAIN = 3, 1.02
-
-logger = logging.getLogger(__name__)
 AXIS_SHARES = np.diag([0.6, 0.4, 1])  # the optical axis allows the longest moves
 MAX_EDGES, MAX_FINALISTS, VIEW_MARGIN = 7000, 8, np.radians(6)  # with more edges, only the best restarts use them all
 HOP_TRANSLATIONS, HOP_ROTATIONS = (0.035, 0.07), np.radians([1.2, 2.8])  # shares of the depth; pitches and rolls
 RANDOM_STARTS = 48
 RANDOM_TRANSLATIONS, RANDOM_ROTATIONS = np.array([0.025, 0.018, 0.03]), np.radians([1.0, 0.4, 1.0])  # σ, likewise
+
+logger = logging.getLogger(__name__)
 
 
 def search_camera(
