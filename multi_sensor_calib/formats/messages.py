@@ -8,7 +8,7 @@ import numpy as np
 from ..model.data import Image, Scan
 from ..model.errors import require
 from ..model.stamps import SECOND_NS
-from .pixels import decode_compressed, decode_raw
+from .pixels import ENCODINGS, decode_compressed, decode_raw
 from .points import PackedField, scan_from_columns, unpack_columns
 
 MIN_LIDAR_POINTS = 1000
@@ -98,9 +98,16 @@ def _cdr_byte_order(data: bytes) -> str:
 
 
 def _compressed_encoding(image_format: str) -> str:
-    """Return the pixels' encoding from a format such as "jpeg", or image_transport's "rgb8; jpeg compressed bgr8"."""
+    """Return the encoding of the pixels that were compressed, or "" if they are OpenCV's grey or BGR.
+
+    image_transport's format is "ORIGINAL; CODEC compressed CONVERTED", such as "rgb8; jpeg compressed bgr8". It leaves
+    CONVERTED out if it compressed the original pixels as they were. Other publishers write a codec, such as "jpeg".
+    """
     words = image_format.lower().replace(";", " ").split()
     require(_VIDEO_FORMATS.isdisjoint(words), f"{image_format} is video: record JPEG, PNG or raw images")
     if not words:
         return ""
-    return words[0] if words[0].startswith("bayer") else words[-1]
+    original, last = words[0], words[-1]
+    if last in ENCODINGS:
+        return last
+    return original if last == "compressed" or original.startswith("bayer") else ""

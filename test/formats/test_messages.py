@@ -148,6 +148,34 @@ def test_compressed_images(form):
     assert np.array_equal(decode_image(make.compressed(RGB[..., ::-1], form)).pixels, RGB)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "bayer_rggb8; jpeg compressed mono8",
+        "bayer_grbg16; jpeg compressed mono8",
+        "yuv422; jpeg compressed mono8",
+        "mono8; png compressed ",
+    ],
+)
+def test_an_image_that_was_compressed_as_grey_stays_as_it_is(form):
+    assert np.array_equal(decode_image(make.compressed(RGB[..., 0], form)).pixels, RGB[..., 0])
+
+
+@pytest.mark.parametrize(
+    ("form", "channels"),
+    [
+        ("rgb8; tiff compressed ", [0, 1, 2]),
+        ("rgba8; tiff compressed ", [0, 1, 2, 0]),
+        ("bgr8; tiff compressed ", [2, 1, 0]),
+        ("bgr8; jpeg compressed rgb8", [0, 1, 2]),
+        ("bayer_rggb8; jpeg compressed bgr8", [2, 1, 0]),
+        ("rgb8; jpeg", [2, 1, 0]),
+    ],
+)
+def test_compressed_colours_are_in_the_order_that_the_format_names(form, channels):
+    assert np.array_equal(decode_image(make.compressed(RGB[..., channels], form)).pixels, RGB)
+
+
 def test_bad_images_are_named():
     short = make.image(RGB)
     short.data = short.data[:-1]
