@@ -3,6 +3,10 @@
 Data comes by UDP, also within one machine, and not through shared memory. That memory is the sender's, and a stock
 driver's holds an eighth of an image, while a socket's buffer is ours to size. Shared memory can also stay broken
 after a process is killed.
+
+Fast DDS also loads a DEFAULT_FASTRTPS_PROFILES.xml from the working directory, after our profile, so the user's
+defaults replace ours. It rejects whatever in that file has a name that is taken, so each of ours starts with the
+package's name.
 """
 
 import os
@@ -19,15 +23,15 @@ SOCKET_BUFFER = 2**26  # the kernel gives at most net.core.rmem_max
 _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors><transport_descriptor>
-    <transport_id>udp</transport_id><type>UDPv4</type>
+    <transport_id>multi_sensor_calib_udp</transport_id><type>UDPv4</type>
     <receiveBufferSize>{buffer}</receiveBufferSize><maxInitialPeersRange>32</maxInitialPeersRange>
   </transport_descriptor></transport_descriptors>
-  <participant profile_name="node" is_default_profile="true"><rtps>
+  <participant profile_name="multi_sensor_calib_participant" is_default_profile="true"><rtps>
     <defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>
-    <userTransports><transport_id>udp</transport_id></userTransports>
+    <userTransports><transport_id>multi_sensor_calib_udp</transport_id></userTransports>
     <useBuiltinTransports>false</useBuiltinTransports>
   </rtps></participant>
-  <data_writer profile_name="writer" is_default_profile="true">
+  <data_writer profile_name="multi_sensor_calib_writer" is_default_profile="true">
     <qos><reliability><kind>RELIABLE</kind><max_blocking_time><sec>3</sec></max_blocking_time></reliability></qos>
     <times><heartbeatPeriod><sec>0</sec><nanosec>20000000</nanosec></heartbeatPeriod></times>
   </data_writer>
