@@ -10,7 +10,7 @@ from ..formats.dataclass_io import read_record, to_plain
 from ..formats.recording import MAX_CHOSEN_FRAMES, MORE_FRAMES_FACTOR, Recording
 from ..formats.results_file import read_results, results_text
 from ..model.data import Frame
-from ..model.errors import InputError, require
+from ..model.errors import InputError, within
 from ..model.keys import LIDAR
 from ..model.relate import transform_between
 from ..model.result import Result
@@ -122,6 +122,7 @@ def _with_hints_from(rig: Rig, earlier: list[Result]) -> Rig:
 
 def _check_report_path(path: Path) -> None:
     """Refuse a bad path before the work starts, so that a slip such as `--report drive.mcap` loses nothing."""
-    require(path.parent.is_dir(), f"--report: there is no folder {path.parent}")
-    is_page = path.suffix.lower() in (".html", ".htm") and not path.is_dir()
-    require(is_page or not path.exists(), f"--report: {path} exists and is not an HTML page, so it is left as it is")
+    from ..report.page import check_report_path
+
+    with within("--report"):
+        check_report_path(path)

@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from ..formats.replacing import replace_file
 from ..model.config import Config
 from ..model.errors import ServiceError, require
 from ..model.pose import distance
@@ -36,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
     require_ros()
     require(arguments.picture.suffix.lower() in (".jpg", ".jpeg", ".png"), "--picture must end in .jpg or .png")
     require(arguments.picture.parent.is_dir(), f"--picture: there is no folder {arguments.picture.parent}")
+    may_write = arguments.picture.name == PICTURE.name or not arguments.picture.exists()
+    require(may_write, f"--picture: {arguments.picture} exists, and is left as it is: name a new file")
     require(arguments.seed >= 0 and 1 <= arguments.frames <= 100, "--seed must not be negative; --frames is 1 to 100")
     try:
         result, image, scan = _calibrate_through_nodes(arguments.seed, arguments.frames)
@@ -118,4 +121,4 @@ def _save_picture(path: Path, result: Result, image: CameraRecord, scan: LidarRe
     assert result.extrinsic is not None
     picture = overlay(image.image.pixels, scan.scan.points, image.intrinsics, result.extrinsic)
     _, encoded = cv2.imencode(path.suffix.lower(), cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
-    path.write_bytes(encoded.tobytes())
+    replace_file(path, encoded.tobytes())

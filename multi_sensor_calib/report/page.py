@@ -11,8 +11,10 @@ import numpy as np
 
 from .. import __version__
 from ..compute.parallel import parallel_map
+from ..formats.replacing import replace_file
 from ..formats.rig_file import rig_text
 from ..model.data import Frame
+from ..model.errors import require
 from ..model.pose import distance, quaternion_xyzw, rpy
 from ..model.result import Result
 from ..model.rig import Rig
@@ -21,6 +23,9 @@ from . import charts, pictures
 from .clouds import level_rotation, lidar_poses
 from .plan import rig_plan
 
+# The reports of every release have this in their header, which follows the style sheet.
+_SIGNATURE = b'<p class="product">multi_sensor_calib '
+_SIGNATURE_WITHIN_BYTES = 1 << 16
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -37,11 +42,12 @@ def write_report(
     results: Sequence[Result],
     inputs: Mapping[str, str] | None = None,
 ) -> None:
-    """Write the report of these results.
+    """Write the report of these results. It may replace an earlier report, but no other file.
 
     `rig` is as it was given to the calibration, so that its hints are the earlier poses. `inputs` are texts by label,
     such as the command line, which the page lists as what is needed to repeat the run.
     """
+    check_report_path(Path(path))
     poses = lidar_poses(rig.root, results)
     failures_first = sorted(results, key=lambda result: result.passed)
     scan = next(frame.scans[rig.root] for frame in frames if rig.root in frame.scans)
@@ -59,7 +65,19 @@ def write_report(
         version=__version__,
         libraries=f"Python {platform.python_version()}, numpy {np.__version__}, OpenCV {cv2.__version__}",
     )
-    Path(path).write_text(page, encoding="utf-8", errors="replace")
+    replace_file(Path(path), page.encode(errors="replace"))
+
+
+def check_report_path(path: Path) -> None:
+    """Raise InputError unless the path is new, an empty file or an earlier report."""
+    require(path.parent.is_dir(), f"there is no folder {path.parent}")
+    if not path.exists():
+        return
+    problem = f"{path} exists and is not an earlier report, so it is left as it is"
+    require(path.is_file(), problem)
+    with path.open("rb") as file:
+        start = file.read(_SIGNATURE_WITHIN_BYTES)
+    require(not start or _SIGNATURE in start, problem)
 
 
 def _sensor_section(

@@ -1,5 +1,6 @@
 import json
 import logging
+import resource
 import subprocess
 import sys
 from dataclasses import replace
@@ -169,6 +170,47 @@ def test_bad_input_is_status_2(run, words, message):
     capture()
     status, out, err = run(*words.split())
     assert (status, out) == (2, "") and message in err
+
+
+def test_a_report_replaces_an_earlier_report_and_no_other_page(run, solver, tmp_path):
+    page = tmp_path / "index.html"
+    page.write_text("<!doctype html><p>Notes on multi_sensor_calib</p>")
+    status, _, err = run("calibrate", capture(), "--report", page)
+    assert status == 2 and "left as it is" in err and "Notes" in page.read_text() and not solver.asked
+
+    page.write_text("")
+    assert run("calibrate", "capture", "--report", page)[0] == 0 and "Passed: calibration" in page.read_text()
+    solver.results = [FAIL]
+    assert run("calibrate", "capture", "--report", page)[0] == 1 and "Failed: calibration" in page.read_text()
+
+
+def test_a_failed_write_keeps_the_earlier_report(run, solver, tmp_path):
+    assert run("calibrate", capture(), "--report", "report.html")[0] == 0
+    earlier = (tmp_path / "report.html").read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) // 2, limits[1]))
+    try:
+        status, _, err = run("calibrate", "capture", "--report", "report.html")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (tmp_path / "report.html").read_bytes() == earlier
+    assert status == 2 and "report.html: File too large" in err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["capture", "report.html"]
+
+
+def test_a_replaced_report_keeps_its_permissions_and_its_link(run, solver, tmp_path):
+    page, link = tmp_path / "private.html", tmp_path / "latest.html"
+    page.touch(mode=0o600)
+    link.symlink_to(page)
+    assert run("calibrate", capture(), "--report", link)[0] == 0
+    assert link.is_symlink() and "Passed" in page.read_text() and page.stat().st_mode & 0o777 == 0o600
+
+
+def test_the_demo_replaces_no_picture_of_the_users(run, tmp_path):
+    pytest.importorskip("rclpy")
+    (tmp_path / "photo.jpg").write_bytes(b"a photograph")
+    status, _, err = run("demo", "--picture", "photo.jpg")
+    assert status == 2 and "left as it is" in err and (tmp_path / "photo.jpg").read_bytes() == b"a photograph"
 
 
 def test_inspect(run, tmp_path):
