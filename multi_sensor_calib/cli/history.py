@@ -11,8 +11,9 @@ from ..model.change import Change
 from ..model.errors import InputError, ServiceError, require
 from ..model.history import Receipt, Record
 from ..model.keys import ANY_PAIR
-from ..model.stamps import date_text, stamp_text
+from ..model.stamps import date_text
 from ..store.store import Store, default_folder
+from ..wire.fields import to_table
 from ..wire.rig_tables import change_table, receipt_table
 from ..wire.tables import result_table
 from .terminal import FAILED, PASSED, tell
@@ -102,14 +103,7 @@ def _add(store: Store, arguments: argparse.Namespace) -> int:
 
 
 def _record_json(record: Record) -> dict[str, object]:
-    return {
-        "result_id": record.result_id,
-        "in_force": record.in_force,
-        "expired": record.expired,
-        "expires": stamp_text(record.expires_ns),
-        "note": record.note,
-        **result_table(record.result),
-    }
+    return to_table(record, exclude=("result",)) | result_table(record.result)
 
 
 def _record_row(record: Record) -> tuple[str, ...]:

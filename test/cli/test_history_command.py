@@ -32,6 +32,8 @@ def test_the_list_shows_dates_in_utc_plus_8_and_what_is_in_force(history):
 
 def test_what_is_in_force_can_be_read_as_a_results_file(history, tmp_path):
     (tmp_path / "now.json").write_text(history("--in-force", "list", "--json")[1])
+    [record] = json.loads((tmp_path / "now.json").read_text())["results"]
+    assert {"result_id", "in_force", "expired", "expires", "note"} < record.keys() and record["in_force"] is True
     [found] = read_results(tmp_path / "now.json")
     assert np.allclose(found.extrinsic, result(1.0).extrinsic)
 
