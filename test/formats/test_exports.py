@@ -68,12 +68,20 @@ def kit(content):
     return {name: rpy_pose([entry[axis] for axis in AXES]) for name, entry in entries.items()}
 
 
-@pytest.mark.parametrize("rig", [RIG, None])
-def test_autoware(rig):
-    poses = kit(exported("autoware", [RESULT, SECOND], rig))
-    assert np.allclose(poses["top"], MOUNT if rig else np.eye(4))
-    assert pixel(np.linalg.inv(poses["top"]) @ poses["front/camera_link"] @ OPTICAL) == PIXEL
-    assert np.allclose(np.linalg.inv(poses["top"]) @ poses["side"], MOUNT)
+def test_autoware():
+    poses = kit(exported("autoware", [RESULT, SECOND], rig=None))
+    assert np.allclose(poses["top"], np.eye(4)) and np.allclose(poses["side"], MOUNT)
+    assert pixel(poses["front/camera_link"] @ OPTICAL) == PIXEL
+
+
+def test_autoware_never_takes_a_mount_in_the_vehicle_for_a_pose_in_the_kit():
+    with pytest.raises(InputError, match=r"vehicle frame.*--base"):
+        exported("autoware", rig=RIG)
+
+
+def test_autoware_with_clouds_in_the_frame_of_the_kit():
+    poses = kit(exported("autoware", [replace(RESULT, parent_frame="sensor_kit_base_link")], RIG))
+    assert list(poses) == ["front/camera_link"] and pixel(poses["front/camera_link"] @ OPTICAL) == PIXEL
 
 
 KIT = """\
@@ -125,7 +133,8 @@ def test_kitti(tmp_path):
 def test_failed_results_are_never_exported(to):
     context = ExchangeContext()
     assert export([FAILURE], to, context, RIG) == {}
-    assert b"rear" not in exported(to) and "'rear' is not exported" in context.notes[0]
+    assert b"rear" not in exported(to, rig=None if to == "autoware" else RIG)
+    assert "'rear' is not exported" in context.notes[0]
 
 
 @pytest.mark.parametrize("to", ["simone", "metacar"])
@@ -141,7 +150,7 @@ def test_names_stay_text():
     assert launch_options(exported("launch", odd))[0]["--frame-id"] == ODD_NAME
     assert ElementTree.fromstring(exported("urdf", odd)).find("link").get("name") == ODD_NAME
     assert yaml.safe_load(exported("apollo", odd))["header"]["frame_id"] == ODD_NAME
-    assert ODD_NAME in kit(exported("autoware", odd))
+    assert ODD_NAME in kit(exported("autoware", odd, rig=None))
     with pytest.raises(InputError, match="xacro would run"):
         exported("urdf", [replace(RESULT, child_frame="${1/0}")])
 

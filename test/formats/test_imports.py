@@ -88,7 +88,7 @@ def test_opencalib(tmp_path):
 
 @pytest.mark.parametrize(("to", "camera"), [("apollo", "front_6mm"), ("autoware", "front_6mm"), ("kitti", "cam2")])
 def test_what_is_exported_is_imported(tmp_path, to, camera):
-    content = exported(to, [replace(RESULT, parent_id="velodyne128", child_id="front_6mm")])
+    content = exported(to, [replace(RESULT, parent_id="velodyne128", child_id="front_6mm")], rig=None)
     assert seen(imported(saved(tmp_path, content)), camera) == PIXEL
 
 

@@ -70,17 +70,21 @@ def _read_links(source: SourceFile) -> list[Link]:
 
 
 def _new_text(job: ExportJob) -> str:
-    if job.root_mount_in_rig is not None:
-        T_kit_root = job.root_mount()
-        job.context.note(f"{KIT_FRAME} is taken to be the frame of the rig's mounts")
-    else:
-        T_kit_root = np.eye(4)
-        job.context.note(f"{KIT_FRAME} is put at {job.root_id!r}, since neither --base nor --rig gives its mount")
+    """Return the file of a new kit, whose frame is the root LiDAR's."""
+    sensors = list(job.children)
+    if job.root_frame != KIT_FRAME:
+        require(
+            job.root_mount_in_rig is None,
+            f"the mounts of --rig are in the vehicle frame, and do not say where {KIT_FRAME} is: give the vehicle's "
+            f"{FILE_NAME} as --base, or leave out --rig to put a new kit's frame at {job.root_id!r}",
+        )
+        job.context.note(f"{KIT_FRAME} is put at {job.root_id!r}: give it that pose in sensors_calibration.yaml")
+        sensors.insert(0, job.root)
     lines = [f"{KIT_FRAME}:"]
-    for sensor in (job.root, *job.children):
+    for sensor in sensors:
         entry, T_entry_sensor = _find_entry(job, sensor, existing=())
         lines.append(f"  {json.dumps(entry, ensure_ascii=False)}:")
-        for axis, value in _format_pose(T_kit_root @ sensor.pose @ inverse(T_entry_sensor)).items():
+        for axis, value in _format_pose(sensor.pose @ inverse(T_entry_sensor)).items():
             lines.append(f"    {axis}: {value}")
     return "\n".join(lines) + "\n"
 
