@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from .errors import finite_array, require, suggestion
+from .errors import InputError, finite_array, require, suggestion
 from .pose import checked_rotation
 from .schema import External, Text
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+OPENCV_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4", "tauX", "tauY")
 LENS_ALIASES = {"radtan": "plumb_bob", "pinhole": "plumb_bob", "fisheye": "equidistant", "equi": "equidistant"}
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 16
@@ -157,7 +158,12 @@ def _checked_distortion(value: Any, model: str) -> tuple[float, ...]:
     """Return exactly the model's number of coefficients, adding or dropping trailing zeros."""
     given = finite_array(value, (-1,), "distortion")
     count = COEFFICIENTS[model]
-    require(not given[count:].any(), f"distortion has {len(given)} values, but the model {model} takes {count}")
+    if given[count:].any():
+        problem = f"distortion has {len(given)} values, but the model {model} takes {count}"
+        lost = [name for name, term in zip(OPENCV_TERMS[count:], given[count:], strict=False) if term]
+        if lost and model != "equidistant":
+            problem += f", without {', '.join(lost)}"
+        raise InputError(problem)
     require(np.abs(given).max(initial=0) < 1e6, "distortion holds a value of over a million")
     padded = given.tolist() + [0.0] * count
     return tuple(padded[:count])

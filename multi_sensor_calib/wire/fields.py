@@ -10,6 +10,8 @@ import msgspec
 import numpy as np
 
 from ..model.errors import require, within
+from ..model.lens import Intrinsics
+from ..model.lens_keys import require_whole_lens
 from ..model.schema import FieldSchema, memoised, parsed, schema_of
 from ..model.stamps import MAX_STAMP_NS, STAMP_RESOLUTION_NS, parse_stamp, stamp_text
 
@@ -57,7 +59,10 @@ def from_table(table: Any, record_type: type[T], /, **given: Any) -> T:
         value = _read_stamp(typed, field) if field.external.is_time else _read_field(typed, field)
         if value is not msgspec.UNSET:
             values[field.name] = value
-    return record_type(**values, **given)
+    record = record_type(**values, **given)
+    if isinstance(record, Intrinsics):  # unknown fields are ignored, but that must not change the lens
+        require_whole_lens(table, record)
+    return record
 
 
 def _plain(value: Any) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...model.errors import require, within
 from ...model.lens import Intrinsics, lens_model
+from ...model.lens_keys import require_whole_lens
 from ...model.pose import checked_pose, inverse
 from ...model.rig import Camera
 from ..frame_tree import Link
@@ -31,6 +32,8 @@ def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
         with within(name):
             entry = to_mapping(value, "a camera")
             intrinsics = _read_intrinsics(entry) if entry.keys() & {"intrinsics", "camera_model"} else None
+            if intrinsics:
+                require_whole_lens(entry, intrinsics)
             cameras[name] = Camera(intrinsics, topic=get(entry, "rostopic", str, ""))
             link = _read_link(name, entry)
         if link:
@@ -57,7 +60,9 @@ def _read_pose(entry: dict[str, Any], key: str) -> np.ndarray:
 def _read_intrinsics(entry: dict[str, Any]) -> Intrinsics:
     projection = get(entry, "camera_model", str, "pinhole")
     require(
-        projection == "pinhole", f"the camera_model {projection!r} is not supported: use pinhole-equi for a fisheye"
+        projection == "pinhole",
+        f"the camera_model {projection!r} is not supported, since no model here has xi, alpha or beta: "
+        "use pinhole-equi for a fisheye",
     )
     fx, fy, cx, cy = get_array(entry, "intrinsics", (4,))
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...model.errors import require
 from ...model.lens import Intrinsics
+from ...model.lens_keys import require_whole_lens
 from ...model.pose import checked_pose, inverse, rigid
 from ...model.rig import Camera, Lidar
 from ..documents import decode_text
@@ -125,6 +126,7 @@ def _read_camera(table: Table, n: int, resolution: tuple[int, int]) -> tuple[Int
     intrinsics = Intrinsics(resolution, projection[:, :3])
     # In the odometry files, Tr already includes the rectifying rotation.
     rotation = np.eye(3) if "Tr" in table else _read_matrix(table, (3, 3), *_RECTIFICATION_KEYS)
+    require_whole_lens(table, intrinsics)
     baseline = np.linalg.solve(intrinsics.matrix, projection[:, 3])
     return intrinsics, checked_pose(rigid(rotation, baseline), _RECTIFICATION_KEYS[0])
 

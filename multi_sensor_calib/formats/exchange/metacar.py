@@ -10,13 +10,14 @@ import numpy as np
 
 from ...model.errors import InputError, require, suggestion, within
 from ...model.lens import Intrinsics
+from ...model.lens_keys import normalise_key, require_whole_lens
 from ...model.pose import T_BODY_OPTICAL, checked_pose, inverse, rigid, rotation_from_rpy, rpy
 from ...model.rig import Camera
 from ..values import convert, get, get_array, required
 from .guesses import ExchangeContext
 from .job import ExportJob, Files
 from .json_layout import dump_json_like
-from .source import ImportedSensors, SourceFile, normalise_key, normalise_keys
+from .source import ImportedSensors, SourceFile, normalise_keys
 
 EGO_CAMERAS = "egoRGBCams"
 V2X_CAMERAS = "v2xCams"
@@ -162,6 +163,7 @@ def _read_intrinsics(fields: dict[str, Any], context: ExchangeContext) -> Intrin
     if matrix[2, :2].any():  # it was flattened by columns
         matrix = matrix.T
     intrinsics = Intrinsics((width, height), matrix)
+    require_whole_lens(fields, intrinsics)
     fx, fy = intrinsics.matrix[0, 0], intrinsics.matrix[1, 1]
     same_fov_on_both_axes = width != height and np.isclose(fx / fy, width / height, rtol=0.005)
     if same_fov_on_both_axes and context.guess("metacar_pixels") == "square":

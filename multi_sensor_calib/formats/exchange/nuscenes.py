@@ -6,6 +6,7 @@ import numpy as np
 
 from ...model.errors import within
 from ...model.lens import Intrinsics
+from ...model.lens_keys import require_whole_lens
 from ...model.rig import Camera, Lidar
 from ..frame_tree import pose_from_quaternion
 from ..values import get, get_array, to_mapping
@@ -32,8 +33,9 @@ def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
             mount = pose_from_quaternion(xyz, np.roll(wxyz, -1), "rotation")
             if row.get("camera_intrinsic"):
                 width, height = map(int, context.guess("nuscenes_resolution").split("x"))
-                matrix = get_array(row, "camera_intrinsic", (3, 3))
-                cameras[name] = Camera(Intrinsics((width, height), matrix), mount=mount)
+                intrinsics = Intrinsics((width, height), get_array(row, "camera_intrinsic", (3, 3)))
+                require_whole_lens(row, intrinsics)
+                cameras[name] = Camera(intrinsics, mount=mount)
             elif sensor.get("modality", "lidar") == "lidar":
                 lidars[name] = Lidar(mount=mount)
     return ImportedSensors(dict(sorted(cameras.items())), dict(sorted(lidars.items())))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...model.lens import Intrinsics, lens_model
+from ...model.lens_keys import require_whole_lens
 from ...model.pose import checked_pose, inverse
 from ...model.rig import Camera, Lidar
 from ..frame_tree import Link
@@ -57,4 +58,6 @@ def _read_intrinsics(parameters: dict[str, Any]) -> Intrinsics:
     resolution = get(parameters, "img_dist_w", int), get(parameters, "img_dist_h", int)
     matrix = to_array(matrix_data(required(parameters, "cam_K")), (3, 3), "cam_K")
     distortion = to_array(matrix_data(required(parameters, "cam_dist")), (-1,), "cam_dist")
-    return Intrinsics(resolution, matrix, tuple(distortion), lens_model("plumb_bob", distortion))
+    intrinsics = Intrinsics(resolution, matrix, tuple(distortion), lens_model("plumb_bob", distortion))
+    require_whole_lens(parameters, intrinsics)
+    return intrinsics

@@ -6,12 +6,13 @@ import numpy as np
 
 from ...model.errors import InputError
 from ...model.lens import Intrinsics, lens_model
+from ...model.lens_keys import names_a_fisheye, normalise_key, require_whole_lens
 from ...model.pose import checked_pose, inverse
 from ...model.rig import Camera, Lidar
 from ..frame_tree import Link
 from ..values import convert, to_array
 from .guesses import ExchangeContext
-from .source import ImportedSensors, SourceFile, matrix_data, normalise_key, normalise_keys
+from .source import ImportedSensors, SourceFile, matrix_data, normalise_keys
 
 LIDAR_ID = "lidar"
 _MATRIX_KEYS = ("camera_matrix", "CameraMat", "K", "intrinsic_matrix", "intrinsic", "intrinsics", "mtx")
@@ -29,7 +30,9 @@ def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
     values = normalise_keys(source.document)
     name = source.path.stem
     topic = convert(values.get("imagetopic") or "", str, "image_topic")
-    cameras = {name: Camera(_read_intrinsics(values, context), topic=topic)}
+    intrinsics = _read_intrinsics(values, context)
+    require_whole_lens(source.document, intrinsics)
+    cameras = {name: Camera(intrinsics, topic=topic)}
     if "extrinsicmat" not in values:
         return ImportedSensors(cameras)
     # ExtrinsicMat is the initial guess of the HKU-MARS tools.
@@ -56,6 +59,8 @@ def _read_model(values: dict[str, Any], distortion: np.ndarray, context: Exchang
     model = values.get("distortionmodel") or values.get("distmodel")
     if model:
         return convert(model, str, "the distortion model")
+    if names_a_fisheye(values):
+        return "equidistant"
     return context.guess("four_coefficients") if len(distortion) == 4 else "plumb_bob"
 
 

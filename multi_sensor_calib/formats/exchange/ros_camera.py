@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...model.lens_keys import require_whole_lens
 from ...model.rig import Camera
 from ..camera_info import decode_camera_info
 from ..values import convert, get, required, to_array, to_mapping
@@ -20,6 +21,8 @@ def recognises(source: SourceFile) -> bool:
 def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
     rectified = context.guess("images") == "rectified"
     intrinsics = decode_camera_info(_camera_info(source.document, rectified), rectified)
+    if not rectified:  # P alone describes a rectified image, whatever the lens
+        require_whole_lens(source.document, intrinsics)
     return ImportedSensors({_camera_id(source): Camera(intrinsics)})
 
 

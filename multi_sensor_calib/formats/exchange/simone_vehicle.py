@@ -7,6 +7,7 @@ import numpy as np
 from ...model.errors import require, within
 from ...model.keys import CAMERA, LIDAR, SensorKey
 from ...model.lens import Intrinsics, lens_model
+from ...model.lens_keys import require_whole_lens
 from ...model.rig import Camera, Lidar
 from ..values import convert, get, required, to_mapping
 from .guesses import ExchangeContext
@@ -96,4 +97,6 @@ def _read_intrinsics(parameters: dict[str, Any]) -> Intrinsics:
     cy = value("offsetCy") or height / 2
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
     distortion = np.array([value(key) for key in _DISTORTION_KEYS])
-    return Intrinsics((width, height), matrix, tuple(distortion), lens_model("plumb_bob", distortion))
+    intrinsics = Intrinsics((width, height), matrix, tuple(distortion), lens_model("plumb_bob", distortion))
+    require_whole_lens(lens, intrinsics)
+    return intrinsics

@@ -8,6 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ...model.errors import InputError, require
+from ...model.lens_keys import normalise_key
 from ...model.rig import Camera, Lidar
 from ..documents import decode_text, parse_json, parse_yaml, read_bytes
 from ..frame_tree import Link
@@ -72,11 +73,6 @@ class ImportedSensors:
 
 def is_lidar_name(name: str) -> bool:
     return any(word in name.lower() for word in _LIDAR_WORDS)
-
-
-def normalise_key(key: str) -> str:
-    """Return the key in lower case without punctuation, so that image_width, imageWidth and Image.Width are equal."""
-    return "".join(filter(str.isalnum, key)).lower()
 
 
 def normalise_keys(value: Any) -> dict[str, Any]:
