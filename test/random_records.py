@@ -39,7 +39,10 @@ class RandomRecords:
         if record_type is Check:
             return {"pair": Pair(pair_type, self._text(), self._text()), "state": self._one_of(["aligned", "unsure"])}
         if record_type is Settings:
-            return {"method": self._one_of(METHODS), "sync_tolerance": self._one_of([0.0, 0.005, random.random()])}
+            return {
+                "method": self._one_of(METHODS),
+                "sync_tolerance": self._one_of([None, 0.0, 0.005, random.random()]),
+            }
         if record_type is Board:
             markers = self._one_of([{"marker": None, "dictionary": None}, {"marker": 0.01, "dictionary": self._text()}])
             return {"inner_corners": tuple(random.integers(2, 100, 2)), "square": 0.02 + random.random(), **markers}

@@ -41,7 +41,7 @@ FULL_RESULTS = [
 _CHARUCO = Settings("board", Board((7, 9), 0.1, 0.07, "DICT_5X5_100"), Tolerance(1, 0.25), 0)
 FULL_CONFIGS = [
     Config("top", "front", "0_1", 255, 0, "皖A", _CHARUCO, _POSE),
-    Config("top", "side", "1_1", vehicle_id="皖A"),
+    Config("top", "side", "1_1", vehicle_id="皖A", settings=Settings(sync_tolerance=0.005)),
 ]
 
 

@@ -14,5 +14,5 @@ string vehicle_id
 string method                      # auto (the default), scene or board
 Board board
 Tolerance tolerance                # the largest 95% bounds that pass; zero: 0.5 degrees and 0.15 m
-float64 sync_tolerance             # seconds; zero: 0.005. Give 1e-9 for stamps that are exact.
+float64 sync_tolerance             # seconds; zero: unknown. Give 1e-9 for stamps that are exact.
 float64[] hint                     # a likely extrinsic, 4x4 row-major

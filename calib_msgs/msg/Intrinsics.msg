@@ -4,3 +4,4 @@ float64[9] intrinsic
 float64[] distortion
 string model
 float64[] rectification
+bool exact_principal_point

@@ -14,6 +14,6 @@ uint8 beam                         # the number of beams; zero: unknown
 float32[] point_times              # for each point, the seconds after the timestamp
 float64[] velocity                 # along the scan's own axes: three in m/s, then three in rad/s
 uint8 deskewed                     # UNKNOWN, YES or NO: whether the sweep is already corrected for that motion
-float64 sync_tolerance             # seconds; set if the scan and its image are less well synchronised than usual
+float64 sync_tolerance             # seconds; how well the scan and its image are synchronised; zero: unknown
 string frame_id                    # the TF frame
 string name                        # the name of the synchronised frame, as in quality.frames_used

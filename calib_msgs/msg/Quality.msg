@@ -1,6 +1,6 @@
 # How far a result can be trusted. A number that is not known is NaN.
 string method                # scene, board or lidar
-float64 rotation_deg         # 95% bounds on the error
+float64 rotation_deg         # 95% bounds on the error of the physical pose
 float64 translation_m
 string reason                # why it failed, and what to do next
 string[] warnings
@@ -13,3 +13,5 @@ float64 time_offset_bound_s  # its 95% bound
 string[] frames_used
 Profile[] profiles           # none, or one for each of the six axes
 Diagnostics diagnostics      # how the result was reached
+float64 projection_deg       # the 95% bound on the direction in which a pixel looks; the tolerance limits this
+PoseDistance mount_deviation # of the estimate from the sensor's mount

@@ -8,6 +8,7 @@ string topic
 string frame_id  # the TF frame
 float64[] mount  # the nominal pose in the vehicle frame
 float64[] hint   # an earlier pose in the root LiDAR's frame
+PoseDistance mount_tolerance  # the 95% bound on the mount's error; unset: the rig's
 
 # Cameras
 Intrinsics intrinsics

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.data import Image, Scan
 from ..model.errors import InputError, require, within
-from ..model.rig import Lidar, Rig
+from ..model.rig import TRIGGERED_S, Lidar, Rig, Settings
 from ..model.stamps import SECOND_NS
 from .capture import cloud_stream, image_stream
 from .documents import decode_text, read_bytes
@@ -88,7 +88,8 @@ def _contents(
             with within(calibration_files[0]):
                 cameras[f"cam{number}"] = kitti.mounted_camera(table, number, stream.load(0).resolution)
     lidar = Lidar(beam=kitti.BEAMS, deskewed=deskewed, mount=np.eye(4))
-    return Contents("KITTI folder", Rig(cameras, {kitti.LIDAR_ID: lidar}), image_streams, {kitti.LIDAR_ID: scans})
+    rig = Rig(cameras, {kitti.LIDAR_ID: lidar}, Settings(sync_tolerance=TRIGGERED_S))
+    return Contents("KITTI folder", rig, image_streams, {kitti.LIDAR_ID: scans})
 
 
 def _subset(stream: Stream[Data], names: set[str]) -> Stream[Data]:

@@ -12,7 +12,6 @@ USUAL_LATENCY_NS = SECOND_NS // 4
 MAX_LATENCY_NS = SECOND_NS // 2
 MAX_OFFSET_JITTER_NS = SECOND_NS // 10  # an offset that varies more shows that the receive times are meaningless
 UTC_8_NS = 28_800 * SECOND_NS
-RECEIVE_SYNC_TOLERANCE = 0.1  # seconds: drivers' latencies differ by up to about one sweep
 PAIR_GAP_LIMITS_NS = (60_000_000, SECOND_NS)  # paired stamps may be half a period apart, within these limits
 NEIGHBOUR_GAP_NS = 310_000_000  # ego-motion is constant for about this long
 MIN_DISTINCT_STAMP_FRACTION = 0.9  # of the stamps, which must differ from the one before
@@ -32,7 +31,7 @@ class AlignedStamps:
 
     stamps: np.ndarray
     note: str = ""  # what was assumed, for the user
-    approximate: bool = False  # whether they are only as good as RECEIVE_SYNC_TOLERANCE
+    approximate: bool = False  # whether they are no better than unsynchronised stamps, whatever the rig says
 
 
 def usable_stamps(times: Times, name: str) -> AlignedStamps:

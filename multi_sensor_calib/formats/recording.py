@@ -10,12 +10,12 @@ import numpy as np
 from ..model.data import MAX_FRAMES, Frame, Lazy, Scan
 from ..model.errors import InputError, require, suggestion
 from ..model.overlay import overlaid_rig
-from ..model.rig import Rig
+from ..model.rig import UNSYNCHRONISED_S, Rig
 from . import accumulation
 from .capture import read_capture
 from .keyframes import AlignedStream, frame_table, select_keyframes
 from .kitti_folder import is_kitti, read_kitti
-from .pairing import RECEIVE_SYNC_TOLERANCE, align_clock, neighbour_index, usable_stamps
+from .pairing import align_clock, neighbour_index, usable_stamps
 from .rig_file import RIG_FILE, read_rig
 from .streams import Contents, Stream
 
@@ -100,9 +100,8 @@ class Recording:
             aligned = align_clock(root.times, stream.times, self.rig.root, name)
         if aligned.note:
             self.notes.append(aligned.note)
-        if aligned.approximate and self.rig.settings.sync_tolerance < RECEIVE_SYNC_TOLERANCE:
-            settings = replace(self.rig.settings, sync_tolerance=RECEIVE_SYNC_TOLERANCE)
-            self.rig = replace(self.rig, settings=settings)
+        if aligned.approximate:
+            self.rig = replace(self.rig, settings=self.rig.settings.with_sync_tolerance(UNSYNCHRONISED_S))
         return AlignedStream(stream, aligned.stamps)
 
     def _explain_no_frames(self, aligned_streams: Sequence[AlignedStream]) -> str:

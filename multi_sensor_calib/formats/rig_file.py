@@ -115,7 +115,7 @@ def _keyword(document: dict[str, Any], key: str, default: str) -> str:
 
 def _camera_document(camera: Camera) -> dict[str, Any]:
     document = _sensor_document(camera)
-    intrinsics = document.pop("intrinsics", {})
+    intrinsics = {name: value for name, value in document.pop("intrinsics", {}).items() if value is not False}
     return {_KEY_OF_FIELD.get(name, name): value for name, value in intrinsics.items()} | document
 
 

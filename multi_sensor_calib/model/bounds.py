@@ -3,7 +3,7 @@
 import numpy as np
 
 NORMAL_95 = 1.959964  # the two-sided 95% quantile of the standard normal
-_CHI_SQUARE_95 = (3.8415, 5.9915, 7.8147)  # for one, two and three degrees of freedom
+_CHI_SQUARE_95 = (3.8415, 5.9915, 7.8147, 9.4877, 11.0705, 12.5916, 14.0671, 15.5073)  # for 1 to 8 degrees of freedom
 
 
 def bounds_95(covariance: np.ndarray) -> tuple[float, float]:
@@ -12,16 +12,21 @@ def bounds_95(covariance: np.ndarray) -> tuple[float, float]:
 
 
 def radius_95(covariance: np.ndarray) -> float:
-    """Return the 95th percentile of the length of a zero-mean Gaussian vector, of up to three dimensions.
+    """Return the 95th percentile of the length of a zero-mean Gaussian vector with this covariance."""
+    return length_95(np.linalg.eigvalsh(covariance))
+
+
+def length_95(variances: np.ndarray) -> float:
+    """Return the 95th percentile of the length of up to eight independent zero-mean Gaussians.
 
     The squared length is approximated by a chi-square with the same first three moments, which is good to 2%.
     """
-    variances = np.clip(np.linalg.eigvalsh(covariance), 0, None)
+    variances = np.clip(variances, 0, None)
     largest = variances.max()
     if largest == 0:
         return 0.0
     weights = variances / largest
     first, second, third = ((weights**power).sum() for power in (1, 2, 3))
     degrees_of_freedom = second**3 / third**2
-    quantile = np.interp(degrees_of_freedom, (1, 2, 3), _CHI_SQUARE_95)
+    quantile = np.interp(degrees_of_freedom, range(1, len(_CHI_SQUARE_95) + 1), _CHI_SQUARE_95)
     return float(np.sqrt(largest * (first + (quantile - degrees_of_freedom) * third / second)))

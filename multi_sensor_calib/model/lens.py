@@ -26,7 +26,7 @@ class Intrinsics:
 
     Pixel centres are at whole numbers. `distortion` is k1 k2 p1 p2 k3 for plumb_bob, those and k4 k5 k6 for
     rational_polynomial, and k1 k2 k3 k4 for equidistant. `rectification` rotates the optical frame into that of a
-    rectified image (CameraInfo's R).
+    rectified image (CameraInfo's R). `exact_principal_point` says that it has no error, as in a simulator.
     """
 
     resolution: Annotated[tuple[int, int], External(shape=(2,))]
@@ -34,6 +34,7 @@ class Intrinsics:
     distortion: Annotated[tuple[float, ...], External(shape=(-1,), json_required=True)] = ()
     model: Text = "plumb_bob"
     rectification: Annotated[np.ndarray, External(shape=(3, 3), json_omits_none=True)] | None = None
+    exact_principal_point: bool = False
 
     def __post_init__(self) -> None:
         require(self.model in COEFFICIENTS, f"model {self.model!r} is not one of {', '.join(COEFFICIENTS)}")
@@ -53,6 +54,12 @@ class Intrinsics:
     def fits_plumb_bob(self) -> bool:
         """Return whether plumb_bob's five coefficients describe this lens exactly."""
         return self.model != "equidistant" and not any(self.distortion[5:])
+
+    @property
+    def has_nominal_principal_point(self) -> bool:
+        """Return whether the principal point is at the image's very centre, as a data sheet gives it."""
+        from_centre = np.abs(self.matrix[:2, 2] - np.array(self.resolution) / 2 + 0.25)  # w/2 or (w - 1)/2
+        return bool((from_centre <= 0.25 + 1e-6).all()) and not self.exact_principal_point
 
     def as_plumb_bob(self) -> "Intrinsics":
         """Return this lens as plumb_bob or, if that does not fit, the intrinsics of its undistorted image.

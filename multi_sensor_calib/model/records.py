@@ -37,8 +37,8 @@ class CameraRecord:
 class LidarRecord:
     """One scan with its LiDAR's description.
 
-    `frame_id` and `name` are as for a camera. `beam` is None where it is unknown. `sync_tolerance`, in seconds, is set
-    where the scan and its image are less well synchronised than a configuration may assume.
+    `frame_id` and `name` are as for a camera. `beam` is None where it is unknown. `sync_tolerance`, in seconds, is how
+    well the scan and its image are known to be synchronised, or zero if that is unknown.
     """
 
     sensor_id: Text

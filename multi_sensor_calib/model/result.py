@@ -9,6 +9,7 @@ from .errors import require
 from .keys import CAMERA_LIDAR, Pair
 from .lens import Intrinsics
 from .pose import checked_pose
+from .rig import PoseDistance
 from .schema import Bound, Covariance, External, Pose, Seconds, Stamp, Text
 
 CheckedPose = Annotated[np.ndarray, External(shape=(4, 4), check=checked_pose)]
@@ -64,7 +65,7 @@ class Quality:
     """How far a result can be trusted."""
 
     method: Text  # "scene", "board" or "lidar"
-    rotation_deg: Bound | None = None  # 95% bounds on the error; None without an estimate
+    rotation_deg: Bound | None = None  # 95% bounds on the error of the physical pose; None without a clear estimate
     translation_m: Bound | None = None
     reason: str = ""  # why it failed, and what to do next
     warnings: tuple[str, ...] = ()
@@ -77,6 +78,10 @@ class Quality:
     frames_used: tuple[str, ...] = ()
     profiles: tuple[Profile, ...] = ()  # none, or one for each of the pose's six axes
     diagnostics: Diagnostics | None = None  # None in a result that was stored without them
+    # The 95% bound on the direction in which a pixel looks, by the extrinsic and the intrinsics together. It is this,
+    # and not `rotation_deg`, that the tolerance limits.
+    projection_deg: Bound | None = None
+    mount_deviation: PoseDistance | None = None  # of the estimate from the mount; None without either
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,8 @@ from .schema import External, Pose, Text
 
 METHODS = ("auto", "scene", "board")
 DEFAULT_TIME_TO_LIVE_DAYS = 30
+UNSYNCHRONISED_S = 0.1  # drivers' latencies differ by up to about one sweep
+TRIGGERED_S = 0.005  # the `sync_tolerance` of sensors that are triggered in hardware
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,38 @@ class Tolerance:
 
 
 @dataclass(frozen=True)
+class PoseDistance:
+    """The angle between two poses, and the distance between their positions."""
+
+    rotation_deg: float
+    translation_m: float
+
+    def __post_init__(self) -> None:
+        is_valid = 0 <= self.rotation_deg <= 180 and 0 <= self.translation_m < np.inf
+        require(is_valid, "rotation_deg must be 0 to 180, and translation_m a distance")
+
+
+@dataclass(frozen=True)
 class Settings:
-    """How to calibrate. `sync_tolerance` is the error, in seconds, that paired stamps may have."""
+    """How to calibrate. `sync_tolerance` is the error, in seconds, that paired stamps may have; None is unknown."""
 
     method: Text = "auto"
     board: Board | None = None
     tolerance: Tolerance = Tolerance()
-    sync_tolerance: float = 0.005
+    sync_tolerance: Annotated[float, External(ros_none=(0.0,))] | None = None
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, f"method {self.method!r} is not one of {', '.join(METHODS)}")
-        require(0 <= self.sync_tolerance <= 1, "sync_tolerance must be 0 to 1 seconds")
+        require(0 <= self.clock_error_s <= 1, "sync_tolerance must be 0 to 1 seconds")
+
+    @property
+    def clock_error_s(self) -> float:
+        """Return the 95% bound on the error of paired stamps: the stated one, or else that of unsynchronised clocks."""
+        return UNSYNCHRONISED_S if self.sync_tolerance is None else self.sync_tolerance
+
+    def with_sync_tolerance(self, seconds: float) -> "Settings":
+        """Return the settings with a `sync_tolerance` of at least this much."""
+        return replace(self, sync_tolerance=max(seconds, self.sync_tolerance or 0))
 
     @property
     def needs_board(self) -> bool:
@@ -69,13 +92,15 @@ class Sensor:
     """What every kind of sensor has.
 
     `mount` is the nominal pose in the vehicle frame, and `hint` is an earlier pose in the root LiDAR's frame. For a
-    camera, both are poses of its optical frame. `frame` is the TF frame.
+    camera, both are poses of its optical frame. `frame` is the TF frame. `mount_tolerance` is the 95% bound on the
+    error of the mount against the root's, and overrides the rig's; without either, the mount is only a hint.
     """
 
     mount: Pose | None = None
     hint: Pose | None = None
     topic: str = ""
     frame: Annotated[Text, External("frame_id")] = ""
+    mount_tolerance: PoseDistance | None = None
 
     def __post_init__(self) -> None:
         for name in ("mount", "hint"):
@@ -125,6 +150,7 @@ class Rig:
     settings: Settings = field(default_factory=Settings)
     vehicle_id: Text = ""
     time_to_live: int = DEFAULT_TIME_TO_LIVE_DAYS
+    mount_tolerance: PoseDistance | None = None  # of every sensor that has none of its own
 
     def __post_init__(self) -> None:
         for key in self.sensors:

@@ -12,7 +12,7 @@ from ..model.errors import InputError, require
 from ..model.keys import CAMERA_LIDAR, LIDAR_LIDAR
 from ..model.pose import inverse, retract
 from ..model.result import Quality, Result
-from ..model.rig import AnySensor, Rig, Sensor
+from ..model.rig import TRIGGERED_S, AnySensor, Rig, Sensor
 from ..model.stamps import now_ns
 from .camera import CameraRenderer
 from .demo_rig import demo_rig
@@ -33,7 +33,8 @@ _cached_lidar_renderer = lru_cache(8)(LidarRenderer)
 class Simulation:
     """The frames of a rig, `model`, whose mounts are the true poses.
 
-    `rig` is what a user would have: that rig without its mounts. `truth` is T_root_child of every other sensor, by id.
+    `rig` is what a user would have: that rig without its mounts, and with a `sync_tolerance` if its clocks agree.
+    `truth` is T_root_child of every other sensor, by id.
     """
 
     def __init__(self, model: Rig, seed: int, count: int, scenario: Scenario) -> None:
@@ -47,6 +48,9 @@ class Simulation:
         child_mounts = self._child_lidar_mounts | self._scenes.camera_mounts
         self.truth = {name: self._T_root_vehicle @ mount for name, mount in child_mounts.items()}
         self.rig = replace(model, cameras=self._without_truth(model.cameras), lidars=self._without_truth(model.lidars))
+        has_one_clock = not any(scenario.camera(name).time_offset_s for name in model.cameras)
+        if has_one_clock and model.settings.sync_tolerance is None:
+            self.rig = replace(self.rig, settings=model.settings.with_sync_tolerance(TRIGGERED_S))
         self.frames = [self.frame(index) for index in range(count)]
 
     def frame(self, index: int) -> Frame:

@@ -27,11 +27,23 @@ class PairProblem(NamedTuple):
     sensor_covariance: np.ndarray
 
 
+class LensDoubt(NamedTuple):
+    """What the errors that a camera's intrinsics may have add to its pose's covariance, and to its projection's.
+
+    `pose` (6, 6) is from the principal point, whose error turns the camera's frame and mostly cancels in projection.
+    `projection` holds the variances, in square radians, of independent parts of the RMS error that does not cancel.
+    """
+
+    pose: np.ndarray = np.zeros((6, 6))
+    projection: np.ndarray = np.zeros(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate(Quality):
     """One pair's pose T_parent_child, and its quality before the verdict.
 
     A `reason` makes it fail whatever its bounds are. `frames` and `residuals` go by the frames' positions in the input.
+    `covariance` is that of the pose which projects best through the given principal point; `lens_doubt` has the rest.
     """
 
     pose: np.ndarray | None = None
@@ -41,6 +53,8 @@ class Estimate(Quality):
     frames: tuple[int, ...] = ()
     residuals: dict[int, float] = field(default_factory=dict)
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    lens_doubt: LensDoubt = field(default_factory=LensDoubt)
+    latest: "Estimate | None" = None  # from the last stretch of frames alone, if the sensor moved
 
     @property
     def is_determined(self) -> bool:
@@ -48,5 +62,5 @@ class Estimate(Quality):
 
     @property
     def contradicts_description(self) -> bool:
-        """Whether a pose was found and showed the intrinsics or the board to be wrong, so that no pair may pass."""
+        """Whether a pose was found and showed a fault, such as wrong intrinsics or a move, so that no pair may pass."""
         return bool(self.reason) and not self.wants_more and self.pose is not None

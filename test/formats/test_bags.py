@@ -113,7 +113,7 @@ def test_clocks(tmp_path, stamps, note, rough):
     recording = opened(tmp_path, drive(make, 20, **stamps))
     assert numbers(recording) == list(range(20))
     assert note in " ".join(recording.notes)
-    assert recording.rig.settings.sync_tolerance == (0.1 if rough else 0.005)
+    assert recording.rig.settings.sync_tolerance == (0.1 if rough else None)
 
 
 def test_a_gap_that_may_be_a_delay_or_a_clock_is_not_trusted(tmp_path):
@@ -125,7 +125,7 @@ def test_a_gap_that_may_be_a_delay_or_a_clock_is_not_trusted(tmp_path):
 def test_simulated_time_that_runs_slowly_from_zero(tmp_path):
     recording = opened(tmp_path, [(t, START + 3 * received, m) for t, received, m in drive(make, 20, start=0)])
     assert numbers(recording) == list(range(20))
-    assert recording.rig.settings.sync_tolerance == 0.005
+    assert recording.rig.settings.sync_tolerance is None
 
 
 def test_a_converter_that_wrote_one_topic_after_the_other(tmp_path):

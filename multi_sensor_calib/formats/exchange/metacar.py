@@ -162,7 +162,7 @@ def _read_intrinsics(fields: dict[str, Any], context: ExchangeContext) -> Intrin
     matrix = np.reshape(fields["IntrinsicMatrix"], (3, 3))
     if matrix[2, :2].any():  # it was flattened by columns
         matrix = matrix.T
-    intrinsics = Intrinsics((width, height), matrix)
+    intrinsics = Intrinsics((width, height), matrix, exact_principal_point=True)
     require_whole_lens(fields, intrinsics)
     fx, fy = intrinsics.matrix[0, 0], intrinsics.matrix[1, 1]
     same_fov_on_both_axes = width != height and np.isclose(fx / fy, width / height, rtol=0.005)

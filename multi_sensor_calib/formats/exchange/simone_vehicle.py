@@ -97,6 +97,7 @@ def _read_intrinsics(parameters: dict[str, Any]) -> Intrinsics:
     cy = value("offsetCy") or height / 2
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
     distortion = np.array([value(key) for key in _DISTORTION_KEYS])
-    intrinsics = Intrinsics((width, height), matrix, tuple(distortion), lens_model("plumb_bob", distortion))
+    model = lens_model("plumb_bob", distortion)
+    intrinsics = Intrinsics((width, height), matrix, tuple(distortion), model, exact_principal_point=True)
     require_whole_lens(lens, intrinsics)
     return intrinsics

@@ -10,9 +10,9 @@ from ...model.config import Config
 from ...model.data import Frame
 from ...model.errors import require
 from ...model.records import CameraRecord, LidarRecord
-from ...model.rig import Camera, Lidar, Rig, Settings
+from ...model.rig import Camera, Lidar, Rig
 from .sensors import camera_from, camera_msg, lidar_from, lidar_msg
-from .setup import config_from, rig_from
+from .setup import config_from, rig_from, sync_tolerance_field
 
 
 def records_of(rig: Rig, frame: Frame) -> tuple[list[CameraRecord], list[LidarRecord]]:
@@ -22,8 +22,7 @@ def records_of(rig: Rig, frame: Frame) -> tuple[list[CameraRecord], list[LidarRe
         for sensor_id, camera in rig.cameras.items()
         if sensor_id in frame.images and camera.intrinsics
     ]
-    is_loosely_synchronised = rig.settings.sync_tolerance > Settings().sync_tolerance
-    tolerance = rig.settings.sync_tolerance if is_loosely_synchronised else 0.0
+    tolerance = sync_tolerance_field(rig.settings)
     lidars = [
         LidarRecord(sensor_id, lidar.described(frame.scans[sensor_id]), lidar.beam, lidar.frame, frame.name, tolerance)
         for sensor_id, lidar in rig.lidars.items()
@@ -76,7 +75,7 @@ def _read_frames(rig: Rig, messages: Sequence[msg.Frame]) -> tuple[Rig, list[Fra
     require(messages, "there are no frames: the sensor data is empty")
     cameras = dict(rig.cameras)
     lidars = dict(rig.lidars)
-    sync_tolerance = rig.settings.sync_tolerance
+    settings = rig.settings
     frames = []
     for index, message in enumerate(messages):
         images = list(map(camera_from, message.camera))
@@ -86,9 +85,9 @@ def _read_frames(rig: Rig, messages: Sequence[msg.Frame]) -> tuple[Rig, list[Fra
         for scan in scans:
             lidar = lidars.get(scan.sensor_id, Lidar())
             lidars[scan.sensor_id] = replace(lidar, beam=lidar.beam or scan.beam, frame=lidar.frame or scan.frame_id)
-            sync_tolerance = max(sync_tolerance, scan.sync_tolerance)
+            if scan.sync_tolerance:
+                settings = settings.with_sync_tolerance(scan.sync_tolerance)
         frames.append(_frame(message.name or str(index), images, scans))
-    settings = replace(rig.settings, sync_tolerance=sync_tolerance)
     return replace(rig, cameras=cameras, lidars=lidars, settings=settings), frames
 
 

@@ -13,7 +13,7 @@ from ...model.records import beam_field
 from ...model.rig import AnySensor, Camera, Lidar, Rig, Settings, Tolerance
 from .fields import from_message, message_fields, record_fields
 
-EXACT_SYNC_S = 1e-9  # stands for a sync_tolerance of zero, since zero in a message means the default
+EXACT_SYNC_S = 1e-9  # stands for a sync_tolerance of zero, since zero in a message means that it is unknown
 
 
 def pair_of(message: Any) -> Pair:
@@ -31,6 +31,10 @@ def tolerance_from(message: msg.Tolerance, default: Tolerance) -> Tolerance:
     return replace(default, **record_fields(message, Tolerance))
 
 
+def sync_tolerance_field(settings: Settings) -> float:
+    return 0.0 if settings.sync_tolerance is None else float(settings.sync_tolerance or EXACT_SYNC_S)
+
+
 def settings_msg(settings: Settings) -> msg.Settings:
     return msg.Settings(**_settings_fields(settings))
 
@@ -39,7 +43,7 @@ def settings_from(message: msg.Settings | msg.Config) -> Settings:
     settings = from_message(message, Settings)
     has_markers = message.board.marker or message.board.dictionary
     require(settings.board or not has_markers, "a ChArUco board needs inner_corners and square too")
-    if settings.sync_tolerance <= EXACT_SYNC_S:
+    if settings.clock_error_s <= EXACT_SYNC_S:
         return replace(settings, sync_tolerance=0.0)
     return settings
 
@@ -71,7 +75,7 @@ def rig_from(message: msg.Rig) -> Rig:
 
 
 def _settings_fields(settings: Settings) -> dict[str, Any]:
-    return message_fields(settings) | {"sync_tolerance": float(settings.sync_tolerance or EXACT_SYNC_S)}
+    return message_fields(settings) | {"sync_tolerance": sync_tolerance_field(settings)}
 
 
 def _sensors_from(messages: Iterable[msg.Sensor], sensor_type: type[AnySensor]) -> dict[str, AnySensor]:

@@ -49,7 +49,7 @@ def measure_clouds(
     estimate = Estimate(METHOD, reason=NO_OVERLAP)
     if ranked and ranked[0].overlap.score > 0:
         clouds = _cloud_pairs(parent, child, frames, ranked[0].pose)
-        estimate = _conclude(pair, clouds, ranked, data.rig.settings.sync_tolerance)
+        estimate = _conclude(pair, clouds, ranked, data.rig.settings.clock_error_s)
     stage = "plane search" if is_global else "at the hint"
     return replace(estimate, diagnostics=replace(estimate.diagnostics, stage=stage, residual_unit="m"))
 

@@ -97,7 +97,7 @@ class SceneMethod:
         return EdgeAlignment(pair, images, self.lidar.pyramid(scans), motion, frames, self.hint)
 
     def _solve(self, alignment: EdgeAlignment, search: SearchResult) -> SceneSolution:
-        blocks = SceneBlocks(alignment.pair, self.options, self.settings.sync_tolerance, self.camera.tile_angle)
+        blocks = SceneBlocks(alignment.pair, self.options, self.settings.clock_error_s, self.camera.tile_angle)
         return solve_scene(alignment, search, blocks)
 
     def _conclude(self, alignment: EdgeAlignment, search: SearchResult) -> Estimate:

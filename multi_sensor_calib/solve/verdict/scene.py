@@ -67,7 +67,7 @@ def assumptions(alignment: EdgeAlignment, solution: SceneSolution, settings: Set
     texts = [f"the focal length is right to about {focal_bound:.1%}, and the principal point is exact"]
     if not fitted.blocks.estimates_offset and (known.is_moving or known.lacks_odometry.any()):
         texts.append(
-            f"images and scans are synchronised as stamped, to within {1000 * settings.sync_tolerance:g} ms: "
+            f"images and scans are synchronised as stamped, to within {1000 * settings.clock_error_s:g} ms: "
             "the motion does not show a clock offset"
         )
     if known.is_moving and source == "firing order":

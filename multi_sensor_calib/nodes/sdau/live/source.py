@@ -178,7 +178,7 @@ class _FrameCollector:
         check_reply_size(frame, self._count)
         # Sensors that have stopped since an earlier frame stay in the rig, and so does the widest sync_tolerance.
         earlier = self.rig or snapshot.rig
-        settings = max(earlier.settings, snapshot.rig.settings, key=lambda settings: settings.sync_tolerance)
+        settings = max(earlier.settings, snapshot.rig.settings, key=lambda settings: settings.sync_tolerance or 0)
         self.rig = replace(earlier.updated(snapshot.rig), settings=settings)
         self.notes = snapshot.notes or self.notes
         return replace(frame, name=stamp_name(frame.scans[snapshot.rig.root].stamp_ns or 0))

@@ -1,0 +1,50 @@
+"""Whether two groups of frames agree on a pose, and what to say of a sensor that moved between them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...model.data import Frame
+from ...model.pose import local_coordinates, step_size
+from ..estimate import Estimate
+from ..problem import diagonal
+
+# Of six degrees of freedom. The groups are chosen to differ, so sound data reaches more than the usual 22.
+MOVED_CHI_SQUARE = 35.0
+# Standard deviations by which real sensors' groups of frames differ with no move: flexing, heat, a rolling shutter.
+NO_MOVE = diagonal(np.repeat([np.radians(0.04), 0.008], 3))
+
+
+def squared_distance(first: Estimate, second: Estimate) -> float:
+    """Return the squared Mahalanobis distance between two estimates from different frames, or 0 if one has no pose."""
+    if first.pose is None or second.pose is None or not (first.is_determined and second.is_determined):
+        return 0.0
+    step = local_coordinates(first.pose, second.pose)
+    return float(step @ np.linalg.solve(_own_covariance(first) + _own_covariance(second) + NO_MOVE, step))
+
+
+def moved(first: Estimate, second: Estimate, frames: Sequence[Frame]) -> Estimate | None:
+    """Return the failure of a pair whose estimates from two groups of frames contradict each other, if they do."""
+    if first.pose is None or second.pose is None or squared_distance(first, second) < MOVED_CHI_SQUARE:
+        return None
+    earlier, latest = sorted((first, second), key=lambda estimate: max(estimate.frames))
+    degrees, metres = step_size(local_coordinates(first.pose, second.pose))
+    last_before = max(earlier.frames)
+    before, after = frames[last_before].name, frames[min(n for n in latest.frames if n > last_before)].name
+    how = f"by about {degrees:.1f}° and {metres:.2f} m"
+    if min(latest.frames) > last_before:
+        reason = f"the sensor moved {how} between frames {before} and {after}: calibrate with --from {after}"
+    else:
+        reason = (
+            f"the sensor moved {how} and back, last between frames {before} and {after}: tighten its mount, and check "
+            "that the two sensors' data is paired rightly"
+        )
+    both = tuple(sorted({*first.frames, *second.frames}))
+    return replace(latest, reason=reason, wants_more=False, latest=latest, frames=both)
+
+
+def _own_covariance(estimate: Estimate) -> np.ndarray:
+    """Return the covariance without the errors that all frames share, such as those of the intrinsics."""
+    assert estimate.covariance is not None
+    return estimate.covariance - (estimate.solved.sensor_covariance if estimate.solved else 0)
