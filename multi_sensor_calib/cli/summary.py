@@ -7,6 +7,7 @@ import numpy as np
 
 from ..model.pose import quaternion_xyzw, rpy
 from ..model.result import Result
+from ..model.tf_frames import child_frame_label
 
 LABEL_WIDTH = 18
 LINE_WIDTH = 110
@@ -62,7 +63,7 @@ def _result_rows(result: Result) -> Rows:
 
 
 def _pose_rows(result: Result, pose: np.ndarray) -> Rows:
-    child_frame = result.child_frame or result.child_id
+    child_frame = child_frame_label(result)
     if result.pair.child.is_camera:
         child_frame += " (optical: x right, y down, z forward)"
     angles = _format_components(("roll", "pitch", "yaw"), np.degrees(rpy(pose)), decimals=4)

@@ -8,6 +8,7 @@ import numpy as np
 from ..model.errors import InputError
 from ..model.pose import T_BODY_OPTICAL, poses_from
 from ..model.rig import AnySensor, Rig
+from ..model.tf_frames import optical_pose
 from .frame_tree import VEHICLE_FRAME, Link, linked_frames, pose_from_quaternion, vehicle_frame
 from .messages import header_frame
 from .topics import words_of
@@ -66,9 +67,9 @@ def with_mounts(rig: Rig, links: list[Link], notes: list[str]) -> Rig:
         if has_z_up and "optical" not in words_of(camera.frame):
             optical_frame = f"{camera.frame}_optical"
             notes.append(f"{camera.frame} has z up, so it is no optical frame: the result is for {optical_frame}")
-            cameras[name] = replace(camera, mount=mount @ T_BODY_OPTICAL, frame=optical_frame)
+            cameras[name] = replace(camera, mount=optical_pose(camera, mount @ T_BODY_OPTICAL), frame=optical_frame)
         else:
-            cameras[name] = replace(camera, mount=mount)
+            cameras[name] = replace(camera, mount=optical_pose(camera, mount))
     return replace(rig, cameras=cameras, lidars=lidars)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from .errors import InputError, finite_array, require, suggestion
-from .pose import checked_rotation
+from .pose import checked_rotation, rigid
 from .schema import External, Text
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
@@ -49,6 +49,11 @@ class Intrinsics:
         if (self.resolution, self.model) != (other.resolution, other.model):
             return False
         return bool(np.allclose(self._parameters(), other._parameters(), rtol=1e-5, atol=1e-6))
+
+    @property
+    def T_optical_frame(self) -> np.ndarray:
+        """Return the pose, in the optical frame, of the TF frame whose points CameraInfo's P projects."""
+        return rigid(self._rectifying_rotation.T)
 
     @property
     def fits_plumb_bob(self) -> bool:

@@ -19,6 +19,7 @@ from ..model.pose import distance, quaternion_xyzw, rpy
 from ..model.result import Result
 from ..model.rig import Rig
 from ..model.stamps import date_text
+from ..model.tf_frames import child_frame_label
 from . import charts, pictures
 from .clouds import level_rotation, lidar_poses
 from .plan import rig_plan
@@ -90,6 +91,7 @@ def _sensor_section(
         "result": result,
         "quality": result.quality,
         "key": result.pair.child,
+        "child_frame": child_frame_label(result),
         "views": pictures.frame_pictures(rig, frames, result, earlier, poses),
         "thumbnails": pictures.thumbnails(frames, result),
         "frames": [frame.name for frame in pictures.frames_with_child(frames, result)],

@@ -1,4 +1,7 @@
-"""Reads and writes Apollo's extrinsics. Each file holds the pose of one child in `header.frame_id`, as in TF."""
+"""Reads and writes Apollo's extrinsics. Each file holds the pose of one child in `header.frame_id`, as in TF.
+
+Apollo projects with a camera's matrix, and not with R or P, so a camera's pose is that of its image's axes.
+"""
 
 import json
 import re
@@ -67,6 +70,6 @@ def _extrinsics_text(parent_frame: str, child: ExportedSensor) -> str:
     return _EXTRINSICS.format(
         parent=json.dumps(parent_frame, ensure_ascii=False),  # a JSON string is a quoted YAML string
         child=json.dumps(child.frame, ensure_ascii=False),
-        xyz=[format_decimal(value) for value in child.pose[:3, 3]],
-        xyzw=[format_decimal(value) for value in quaternion_xyzw(child.pose)],
+        xyz=[format_decimal(value) for value in child.rectified_pose[:3, 3]],
+        xyzw=[format_decimal(value) for value in quaternion_xyzw(child.rectified_pose)],
     )

@@ -84,7 +84,7 @@ def _new_text(job: ExportJob) -> str:
     for sensor in sensors:
         entry, T_entry_sensor = _find_entry(job, sensor, existing=())
         lines.append(f"  {json.dumps(entry, ensure_ascii=False)}:")
-        for axis, value in _format_pose(sensor.pose @ inverse(T_entry_sensor)).items():
+        for axis, value in _format_pose(sensor.frame_pose @ inverse(T_entry_sensor)).items():
             lines.append(f"    {axis}: {value}")
     return "\n".join(lines) + "\n"
 
@@ -104,7 +104,7 @@ def _corrected_text(job: ExportJob, base: SourceFile) -> str:
     replacements = {}
     for sensor in job.children:
         entry, T_entry_sensor = _find_entry(job, sensor, poses)
-        for axis, value in _format_pose(T_kit_root @ sensor.pose @ inverse(T_entry_sensor)).items():
+        for axis, value in _format_pose(T_kit_root @ sensor.frame_pose @ inverse(T_entry_sensor)).items():
             node = _child_nodes(entry_nodes[entry])[axis]
             replacements[node.start_mark.index, node.end_mark.index] = value
     text = base.text

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from ...model.errors import require, suggestion, within
-from ...model.keys import LIDAR
+from ...model.keys import LIDAR, lidar_key
 from ...model.relate import transform_between
 from ...model.result import Result
 from ...model.rig import Rig
+from ...model.tf_frames import child_frames, child_intrinsics
 from .guesses import ExchangeContext
 from .job import ExportedSensor, ExportJob, Files
 from .source import SourceFile
@@ -52,7 +53,7 @@ def export(
     root_result = _result_of_root(passed)
     root_id = root_result.parent_id
     root_frame = root_result.parent_frame or root_id
-    children = [_exported_sensor(result, passed, root_id, rig) for result in passed]
+    children = _exported_sensors(passed, root_id, root_frame, rig)
     _check_frames([root_frame, *(child.frame for child in children)])
     require(len({result.vehicle_id for result in passed}) == 1, "the results are for several vehicles")
     base_file = None
@@ -69,13 +70,16 @@ def _result_of_root(results: Sequence[Result]) -> Result:
     return next((result for result in results if result.pair.parent not in children), results[0])
 
 
-def _exported_sensor(result: Result, passed: Sequence[Result], root_id: str, rig: Rig | None) -> ExportedSensor:
-    key = result.pair.child
-    T_root_child = transform_between(passed, root_id, key.id, LIDAR, key.type).pose
-    intrinsics = result.intrinsics
-    if intrinsics is None and key.is_camera and rig and key in rig:
-        intrinsics = rig.cameras[key.id].intrinsics
-    return ExportedSensor(key, result.child_frame or key.id, T_root_child, intrinsics)
+def _exported_sensors(passed: Sequence[Result], root_id: str, root_frame: str, rig: Rig | None) -> list[ExportedSensor]:
+    names = {result.pair.child: result.child_frame or result.child_id for result in passed}
+    frames = child_frames(passed, {lidar_key(root_id): root_frame} | names, rig)
+    sensors = []
+    for result in passed:
+        key = result.pair.child
+        T_root_child = transform_between(passed, root_id, key.id, LIDAR, key.type).pose
+        frame, T_sensor_frame = frames[key]
+        sensors.append(ExportedSensor(key, frame, T_root_child, child_intrinsics(result, rig), T_sensor_frame))
+    return sensors
 
 
 def _check_frames(frames: list[str]) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 from ...model.errors import InputError, require, within
 from ...model.overlay import overlaid_rig
 from ...model.pose import poses_from
-from ...model.rig import AnySensor, Rig
+from ...model.rig import AnySensor, Camera, Rig
+from ...model.tf_frames import optical_pose
 from ..documents import decode_text
 from ..frame_tree import VEHICLE_FRAME, Link, linked_frames, vehicle_frame
 from ..rig_file import parse_rig
@@ -100,7 +101,10 @@ def _with_mounts_from_links(rig: Rig, links: list[Link], context: ExchangeContex
         frame = sensor.frame or name
         if frame in linked and frame not in poses:
             context.note(f"{name!r} has no mount, since no transform joins it to the others")
-        return replace(sensor, mount=poses.get(frame))
+        mount = poses.get(frame)
+        if mount is not None and isinstance(sensor, Camera) and sensor.frame:  # the links place a TF frame
+            mount = optical_pose(sensor, mount)
+        return replace(sensor, mount=mount)
 
     cameras = {name: with_mount(name, camera) for name, camera in rig.cameras.items()}
     lidars = {name: with_mount(name, lidar) for name, lidar in rig.lidars.items()}

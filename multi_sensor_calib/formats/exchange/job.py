@@ -18,16 +18,25 @@ Files = dict[str, bytes]  # content by file name
 
 @dataclass(frozen=True, eq=False)
 class ExportedSensor:
-    """A sensor with its calibrated pose, T_root_sensor. For a camera, that is the pose of the optical frame."""
+    """A sensor with its calibrated pose, T_root_sensor. For a camera, that is the pose of the optical frame.
+
+    `frame` is its TF frame, which for a camera may differ from the optical frame by `T_sensor_frame`.
+    """
 
     key: SensorKey
     frame: str
     pose: np.ndarray
     intrinsics: Intrinsics | None = None
+    T_sensor_frame: np.ndarray = field(default_factory=rigid)
 
     @property
     def id(self) -> str:
         return self.key.id
+
+    @property
+    def frame_pose(self) -> np.ndarray:
+        """Return the pose of the TF frame, for tools that project with CameraInfo's P."""
+        return self.pose @ self.T_sensor_frame
 
     @property
     def rectified_pose(self) -> np.ndarray:

@@ -28,7 +28,7 @@ def write_launch(job: ExportJob) -> Files:
     """Return a Python launch file. An XML one would expand $(…) in a frame's name."""
     rows = []
     for child in job.children:
-        values = map(format_decimal, (*child.pose[:3, 3], *quaternion_xyzw(child.pose)))
+        values = map(format_decimal, (*child.frame_pose[:3, 3], *quaternion_xyzw(child.frame_pose)))
         options = {"--frame-id": job.root_frame, "--child-frame-id": child.frame}
         options.update(zip(("--x", "--y", "--z", "--qx", "--qy", "--qz", "--qw"), values, strict=True))
         rows.append("    [")
@@ -48,8 +48,8 @@ def write_urdf(job: ExportJob) -> Files:
         joint = ElementTree.SubElement(robot, "joint", name=f"{child.frame}_joint", type="fixed")
         ElementTree.SubElement(joint, "parent", link=job.root_frame)
         ElementTree.SubElement(joint, "child", link=child.frame)
-        xyz = " ".join(map(format_decimal, child.pose[:3, 3]))
-        angles = " ".join(map(format_decimal, rpy(child.pose)))
+        xyz = " ".join(map(format_decimal, child.frame_pose[:3, 3]))
+        angles = " ".join(map(format_decimal, rpy(child.frame_pose)))
         ElementTree.SubElement(joint, "origin", xyz=xyz, rpy=angles)
     ElementTree.indent(robot)
     return {"calibration.urdf": ElementTree.tostring(robot, "utf-8", xml_declaration=True) + b"\n"}

@@ -11,6 +11,7 @@ from ...model.keys import SensorKey
 from ...model.pose import inverse
 from ...model.result import Result
 from ...model.rig import Camera, Lidar, Rig
+from ...model.tf_frames import child_frames
 
 # Localisation gives these their parents (REP 105), perhaps only later, so we never do.
 VEHICLE_FRAMES = frozenset({"base_link", "base_footprint", "odom", "map", "earth", "world"})
@@ -64,16 +65,19 @@ def lay_out(
     """
     lidars_first = sorted(results, key=lambda result: not result.pair.child.is_lidar)
     frames = _sensor_frames(lidars_first, rig)
+    placed = child_frames(lidars_first, frames, rig)
     tree = dict(external)
     layout = TfLayout()
     for result in lidars_first:
         assert result.extrinsic is not None
-        parent, child = frames[result.pair.parent], frames[result.pair.child]
+        parent = frames[result.pair.parent]
+        child, T_sensor_child = placed[result.pair.child]
+        T_parent_child = result.extrinsic @ T_sensor_child
         try:
-            frame, link = _joining_link(tree, parent, child, result.extrinsic)
+            frame, link = _joining_link(tree, parent, child, T_parent_child)
         except _CannotJoinError as reason:
             frame = _unused_frame(child, parent, tree, {*layout.links, *frames.values()})
-            link = ParentLink(parent, result.extrinsic)
+            link = ParentLink(parent, T_parent_child)
             layout.notes[result] = f"{reason}, so the result is published as {parent!r} → {frame!r}"
         tree[frame] = layout.links[frame] = link
     for frame in claimed:
