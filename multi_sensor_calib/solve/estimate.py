@@ -8,6 +8,7 @@ import numpy as np
 
 from ..model.result import Diagnostics, Quality
 from .problem import Problem
+from .problem.lens_doubt import LensDoubt
 
 Progress = Callable[[str, float], None]  # is given the stage and the share that is done, and may raise to cancel
 
@@ -25,17 +26,6 @@ class PairProblem(NamedTuple):
     problem: Problem
     pair_covariance: np.ndarray
     sensor_covariance: np.ndarray
-
-
-class LensDoubt(NamedTuple):
-    """What the errors that a camera's intrinsics may have add to its pose's covariance, and to its projection's.
-
-    `pose` (6, 6) is from the principal point, whose error turns the camera's frame and mostly cancels in projection.
-    `projection` holds the variances, in square radians, of independent parts of the RMS error that does not cancel.
-    """
-
-    pose: np.ndarray = np.zeros((6, 6))
-    projection: np.ndarray = np.zeros(0)
 
 
 @dataclass(frozen=True, eq=False)

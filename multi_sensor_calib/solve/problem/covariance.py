@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.bounds import NORMAL_95
-from .factor import GradientNoise, RelativePose, Variable
+from .factor import GradientNoise, Key, RelativePose, Variable
 from .optimise import Problem
 from .state import extrinsic
 
@@ -38,6 +38,11 @@ class Marginals:
         """Return the marginal covariance of the steps of these variables."""
         jacobian = self._state.jacobian(variables)
         return jacobian @ self._matrix @ jacobian.T
+
+    def sensitivity(self, variable: Variable, block: Key) -> np.ndarray:
+        """Return the Jacobian of the variable's estimate by the mean of a block's prior."""
+        by_block = self._inverse_hessian[:, self._state.columns[block]] @ self._state.priors[block].information
+        return self._state.jacobian([variable]) @ by_block
 
 
 def log_evidence(problem: Problem) -> float:

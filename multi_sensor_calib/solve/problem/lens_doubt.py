@@ -1,0 +1,76 @@
+"""How far a camera's intrinsics are trusted, and what their errors add to the bounds. See docs/method.md.
+
+The five errors of the intrinsics are relative: both focal lengths longer; fx longer and fy shorter; the image's corners
+further out by distortion; and the principal point further right and further down, as shares of the image's width.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.lens import Intrinsics
+
+PRINCIPAL_POINT = slice(3, 5)  # among the five errors
+# Standard deviations of the principal point: from a careful calibration, from a data sheet, and after a crop or a slip.
+CALIBRATED_CENTRE, NOMINAL_CENTRE, WRONG_CENTRE = 0.0015, 0.01, 0.025
+WRONG_CENTRE_PROBABILITY = 0.1  # before the data is seen; a narrow lens cannot show it, and keeps this much doubt
+FIXED_CENTRE = 1e-5  # holds the principal point where it was given, as the result does
+DIFFERENCE_STEP = 1e-3
+
+
+class LensDoubt(NamedTuple):
+    """What the errors that a camera's intrinsics may have add to its pose's covariance, and to its projection's.
+
+    `pose` (6, 6) is from the principal point, whose error turns the camera's frame and mostly cancels in projection.
+    `projection` holds the variances, in square radians, of independent parts of the RMS error that does not cancel.
+    """
+
+    pose: np.ndarray = np.zeros((6, 6))
+    projection: np.ndarray = np.zeros(0)
+
+
+def centre_sigma(intrinsics: Intrinsics) -> float:
+    """Return the standard deviation of the principal point, if it is as good as the rig says."""
+    if intrinsics.exact_principal_point:
+        return FIXED_CENTRE
+    return NOMINAL_CENTRE if intrinsics.has_nominal_principal_point else CALIBRATED_CENTRE
+
+
+def centre_moment(intrinsics: Intrinsics, probability: float, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Return the mean square (2, 2) of the principal point's error.
+
+    With this posterior `probability` it is wrong, and then has this `mean` and `covariance`.
+    """
+    if_wrong = covariance + np.outer(mean, mean)
+    return (1 - probability) * centre_sigma(intrinsics) ** 2 * np.eye(2) + probability * if_wrong
+
+
+def lens_doubt(intrinsics: Intrinsics, rays: np.ndarray, moment: np.ndarray, by_centre: np.ndarray) -> LensDoubt:
+    """Return the doubt from the mean square (5, 5) of the five errors, over the unit rays (N, 3) that the data covers.
+
+    `by_centre` (6, 2) is the step from the estimated pose to the true one, for a unit error of the principal point.
+    """
+    pixels = intrinsics.project(rays)
+    given = intrinsics.unproject(pixels)
+    others = [with_errors(intrinsics, errors).unproject(pixels) for errors in DIFFERENCE_STEP * np.eye(5)]
+    by_error = (np.array(others) - given) / DIFFERENCE_STEP
+    by_error[PRINCIPAL_POINT] += np.cross(by_centre[:3].T[:, None], given)
+    by_error = by_error[:, np.isfinite(by_error).all((0, 2))]
+    mean_squares = np.einsum("ink,jnk->ij", by_error, by_error) / max(1, by_error.shape[1])
+    pose = by_centre @ moment[PRINCIPAL_POINT, PRINCIPAL_POINT] @ by_centre.T
+    return LensDoubt(pose, np.linalg.eigvals(mean_squares @ moment).real)
+
+
+def with_errors(given: Intrinsics, errors: np.ndarray) -> Intrinsics:
+    """Return the true intrinsics, if the given ones have these five errors."""
+    focal, aspect, distortion, right, down = errors
+    matrix = given.matrix * [1 + focal + aspect, 1 + focal - aspect, 1]
+    matrix[:2, 2] += given.resolution[0] * np.array([right, down])
+    k1 = given.distortion[0] + distortion / corner_radius(given) ** 2
+    return replace(given, matrix=matrix, distortion=(k1, *given.distortion[1:]))
+
+
+def corner_radius(intrinsics: Intrinsics) -> float:
+    """Return the distance from the image's centre to its corner, in focal lengths."""
+    return float(np.hypot(*intrinsics.resolution) / 2 / intrinsics.matrix[0, 0])
