@@ -43,6 +43,7 @@ class Drivers:
         self._period = 1 / options.get("rate", 20)
         self._images = images
         self._scans = scans
+        self._baseline = options.get("baseline", 0)
         self._compressed = options.get("compressed")
         self._stamps = stamps or (lambda tick: (1_700_000_000 + tick * self._period,) * 2)
         reliability = ReliabilityPolicy.BEST_EFFORT if options.get("best_effort") else ReliabilityPolicy.RELIABLE
@@ -85,6 +86,8 @@ class Drivers:
             else:
                 image = image_message(pixels, header)
             if self.camera_on:
-                self._info.publish(camera_info_message(self.intrinsics, header) if self.intrinsics else CameraInfo())
+                info = camera_info_message(self.intrinsics, header) if self.intrinsics else CameraInfo()
+                info.p[3] = -info.p[0] * self._baseline
+                self._info.publish(info)
                 self._camera.publish(image)
             self._lidar.publish(scan_message(scan, self._header(lidar_stamp, "laser")))

@@ -11,5 +11,6 @@ float64[] distortion               # k1 k2 p1 p2 k3 for plumb_bob
 string model                       # plumb_bob (the default), rational_polynomial or equidistant
 float64[] rectification            # CameraInfo's R, for a rectified image
 bool exact_principal_point         # it has no error, as in a simulator
+float64[] frame_offset             # 4x4: the pose of frame_id in the image's axes, from CameraInfo's R and P
 string frame_id                    # the optical TF frame
 string name                        # the name of the synchronised frame, as in quality.frames_used

@@ -5,3 +5,4 @@ float64[] distortion
 string model
 float64[] rectification
 bool exact_principal_point
+float64[] frame_offset

@@ -1,11 +1,13 @@
 """Converts a CameraInfo message to intrinsics."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..model.errors import finite_array, require
+from ..model.errors import InputError, finite_array, require
 from ..model.lens import Intrinsics, lens_model
+from ..model.pose import checked_pose, rigid
 from ..model.rig import Camera
 from .topics import is_rectified_topic
 
@@ -26,23 +28,59 @@ def decode_camera_info(message: Any, rectified: bool = False) -> Intrinsics:
     if rectified:
         rotation = _read_matrix(message, "R", (3, 3))
         rotates = rotation.any() and not np.array_equal(rotation, np.eye(3))
-        return Intrinsics((width, height), matrix, rectification=rotation if rotates else None)
-    distortion = _read_matrix(message, "D", (-1,))
-    return Intrinsics((width, height), matrix, tuple(distortion), lens_model(message.distortion_model, distortion))
+        intrinsics = Intrinsics((width, height), matrix, rectification=rotation if rotates else None)
+    else:
+        distortion = _read_matrix(message, "D", (-1,))
+        model = lens_model(message.distortion_model, distortion)
+        intrinsics = Intrinsics((width, height), matrix, tuple(distortion), model)
+    return replace(intrinsics, frame_offset=_frame_offset(message, rectified))
 
 
 def intrinsics_from_info(camera: Camera, message: Any) -> tuple[Intrinsics, str]:
     """Return the intrinsics of the images on a camera's topic, and a note that says what was assumed."""
-    rectified = is_rectified_topic(camera.topic) if camera.rectified is None else camera.rectified
+    rectified = _is_rectified(camera)
     intrinsics = decode_camera_info(message, rectified)
     assumption = "rectified (CameraInfo's P and R)" if rectified else "raw (CameraInfo's K and D)"
     note = f"{camera.topic} is taken as {assumption}"
     if camera.rectified is None:
         opposite = "false" if rectified else "true"
         note += f", going by the topic's name; if it is not, set `rectified: {opposite}` in the rig"
-    if rectified and _read_matrix(message, "P", (3, 4))[:, 3].any():
-        note += "; the result is for this camera's own centre, without the stereo baseline in P"
+    if intrinsics.has_baseline:
+        note += "; the result is for this camera's own centre, and its TF frame allows for the stereo baseline in P"
     return intrinsics, note
+
+
+def with_frame_offset(camera: Camera, message: Any) -> Camera:
+    """Return a camera whose intrinsics the user gave, with the `frame_offset` of its CameraInfo unless they have one.
+
+    ROS's tools project with the CameraInfo, whichever intrinsics the calibration uses.
+    """
+    if camera.intrinsics is None or camera.intrinsics.frame_offset is not None:
+        return camera
+    offset = _frame_offset(message, _is_rectified(camera))
+    return replace(camera, intrinsics=replace(camera.intrinsics, frame_offset=offset))
+
+
+def _is_rectified(camera: Camera) -> bool:
+    return is_rectified_topic(camera.topic) if camera.rectified is None else camera.rectified
+
+
+def _frame_offset(message: Any, rectified: bool) -> np.ndarray | None:
+    """Return the pose of the frame that P projects from, in the axes of the published images.
+
+    Return None if the two coincide, or if R and P are unusable, as a driver of raw images may leave them.
+    """
+    try:
+        projection = _read_matrix(message, "P", (3, 4))
+        offset = rigid(translation=np.linalg.solve(projection[:, :3], projection[:, 3]))
+        rotation = _read_matrix(message, "R", (3, 3))
+        # Where there is no distortion, image_geometry takes the raw image for the rectified one and ignores R.
+        if not rectified and rotation.any() and _read_matrix(message, "D", (-1,)).any():
+            offset = rigid(rotation.T) @ offset
+        offset = checked_pose(offset, "R")
+    except (InputError, np.linalg.LinAlgError):
+        return None
+    return None if np.allclose(offset, np.eye(4)) else offset
 
 
 def _read_matrix(message: Any, letter: str, shape: tuple[int, ...]) -> np.ndarray:

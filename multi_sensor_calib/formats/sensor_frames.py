@@ -7,7 +7,7 @@ import numpy as np
 
 from ..model.errors import InputError
 from ..model.pose import T_BODY_OPTICAL, poses_from
-from ..model.rig import AnySensor, Rig
+from ..model.rig import AnySensor, Camera, Rig
 from ..model.tf_frames import optical_pose
 from .frame_tree import VEHICLE_FRAME, Link, linked_frames, pose_from_quaternion, vehicle_frame
 from .messages import header_frame
@@ -76,11 +76,14 @@ def with_mounts(rig: Rig, links: list[Link], notes: list[str]) -> Rig:
 def with_unique_frames(rig: Rig, notes: list[str]) -> Rig:
     """Return the rig with each TF frame kept by only the first sensor that names it, and add a note for the others.
 
-    A frame can have only one pose, but drivers' defaults and stereo pairs give several sensors the same frame.
+    A frame can have only one pose, but drivers' defaults give several sensors the same frame. The second camera of a
+    stereo pair keeps its frame, since the baseline in its P says where that frame is.
     """
     taken: set[str] = set()
 
     def claim_frame(name: str, sensor: AnySensor) -> AnySensor:
+        if isinstance(sensor, Camera) and sensor.intrinsics and sensor.intrinsics.has_baseline:
+            return sensor
         if sensor.frame and sensor.frame in taken:
             notes.append(
                 f"{sensor.topic} shares the frame {sensor.frame} with another sensor: its result is for {name}"

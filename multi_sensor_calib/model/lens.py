@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from .errors import InputError, finite_array, require, suggestion
-from .pose import checked_rotation, rigid
+from .pose import checked_pose, checked_rotation, rigid
 from .schema import External, Text
 
 COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
@@ -27,6 +27,9 @@ class Intrinsics:
     Pixel centres are at whole numbers. `distortion` is k1 k2 p1 p2 k3 for plumb_bob, those and k4 k5 k6 for
     rational_polynomial, and k1 k2 k3 k4 for equidistant. `rectification` rotates the optical frame into that of a
     rectified image (CameraInfo's R). `exact_principal_point` says that it has no error, as in a simulator.
+
+    `frame_offset` plays no part in projection. It is the pose of the camera's TF frame in the axes of its image, where
+    CameraInfo's R and P set the two apart: for a raw image of a stereo pair, and for either image of its second camera.
     """
 
     resolution: Annotated[tuple[int, int], External(shape=(2,))]
@@ -35,6 +38,7 @@ class Intrinsics:
     model: Text = "plumb_bob"
     rectification: Annotated[np.ndarray, External(shape=(3, 3), json_omits_none=True)] | None = None
     exact_principal_point: bool = False
+    frame_offset: Annotated[np.ndarray, External(shape=(4, 4), json_omits_none=True)] | None = None
 
     def __post_init__(self) -> None:
         require(self.model in COEFFICIENTS, f"model {self.model!r} is not one of {', '.join(COEFFICIENTS)}")
@@ -43,9 +47,11 @@ class Intrinsics:
         object.__setattr__(self, "distortion", _checked_distortion(self.distortion, self.model))
         if self.rectification is not None:
             object.__setattr__(self, "rectification", checked_rotation(self.rectification, "rectification"))
+        if self.frame_offset is not None:
+            object.__setattr__(self, "frame_offset", checked_pose(self.frame_offset, "frame_offset"))
 
     def matches(self, other: "Intrinsics") -> bool:
-        """Return whether both describe the same camera, to within rounding."""
+        """Return whether both project alike, to within rounding. `frame_offset` does not count."""
         if (self.resolution, self.model) != (other.resolution, other.model):
             return False
         return bool(np.allclose(self._parameters(), other._parameters(), rtol=1e-5, atol=1e-6))
@@ -53,7 +59,13 @@ class Intrinsics:
     @property
     def T_optical_frame(self) -> np.ndarray:
         """Return the pose, in the optical frame, of the TF frame whose points CameraInfo's P projects."""
-        return rigid(self._rectifying_rotation.T)
+        T_optical_image = rigid(self._rectifying_rotation.T)
+        return T_optical_image if self.frame_offset is None else T_optical_image @ self.frame_offset
+
+    @property
+    def has_baseline(self) -> bool:
+        """Return whether this is the second camera of a stereo pair, whose TF frame is at the first one's centre."""
+        return self.frame_offset is not None and bool(self.frame_offset[:3, 3].any())
 
     @property
     def fits_plumb_bob(self) -> bool:

@@ -5,7 +5,8 @@ from dataclasses import fields, replace
 from typing import Any
 
 from .keys import SENSOR_KINDS
-from .rig import AnySensor, Rig, Settings
+from .lens import Intrinsics
+from .rig import AnySensor, Camera, Rig, Settings
 
 
 def overlaid(below: AnySensor | None, above: AnySensor) -> AnySensor:
@@ -13,6 +14,8 @@ def overlaid(below: AnySensor | None, above: AnySensor) -> AnySensor:
     if below is None:
         return above
     values = {field.name: getattr(above, field.name) for field in fields(above)}
+    if isinstance(below, Camera) and isinstance(above, Camera):
+        values["intrinsics"] = _overlaid_intrinsics(below.intrinsics, above.intrinsics)
     return replace(below, **{name: value for name, value in values.items() if _is_set(value)})
 
 
@@ -26,6 +29,13 @@ def overlaid_rig(below: Rig, above: Rig) -> Rig:
     merged_apart = ["settings", *(kind.rig_field for kind in SENSOR_KINDS.values())]
     vehicle = _non_default(above, type(above)({}, {}), exclude=merged_apart)
     return replace(below.with_sensors(sensors), settings=settings, **vehicle)
+
+
+def _overlaid_intrinsics(below: Intrinsics | None, above: Intrinsics | None) -> Intrinsics | None:
+    """Return `above`, with the `frame_offset` of `below` if it has none and both describe the same images."""
+    if below and above and above.frame_offset is None and above.matches(below):
+        return replace(above, frame_offset=below.frame_offset)
+    return above
 
 
 def _is_set(value: Any) -> bool:

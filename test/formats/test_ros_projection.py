@@ -7,6 +7,7 @@ with the intrinsics from the bag would find it.
 import ast
 import json
 from dataclasses import replace
+from itertools import product
 from xml.etree import ElementTree
 
 import cv2
@@ -22,7 +23,9 @@ from multi_sensor_calib.cli.summary import format_results
 from multi_sensor_calib.formats.exchange.guesses import ExchangeContext
 from multi_sensor_calib.formats.recording import open_recording
 from multi_sensor_calib.formats.results_file import read_results, results_text
+from multi_sensor_calib.formats.rig_file import parse_rig, rig_text
 from multi_sensor_calib.model.keys import camera_key
+from multi_sensor_calib.model.overlay import overlaid_rig
 from multi_sensor_calib.model.result import Quality
 from multi_sensor_calib.nodes.cfsu.tf_tree import lay_out
 
@@ -31,6 +34,7 @@ SIZE = (1280, 720)
 FRAME = "stereo/camera_optical_link"
 CLOUD = EXTRINSIC @ np.array([[1, -0.5, 10, 1], [-0.6, 0.3, 2, 1], [0.9, 0.5, 3, 1]]).T  # in the LiDAR's frame
 PIXEL_TOLERANCE = 0.01
+TOPICS = ("image_rect", "image_raw")
 
 
 class StereoCamera:
@@ -142,7 +146,7 @@ def every_output(results, rig):
     return tf_poses(results, rig), urdf_poses(results), launch_poses(results), autoware_poses(results)
 
 
-ONE_CAMERA = pytest.mark.parametrize(("name", "topic"), [("left", "image_rect")])
+ONE_CAMERA = pytest.mark.parametrize(("name", "topic"), list(product(["left", "right"], TOPICS)))
 
 
 @ONE_CAMERA
@@ -178,9 +182,89 @@ def test_a_frame_on_tf_static_or_in_a_kit_gives_the_mount_of_the_optical_frame(t
 def test_apollo_projects_the_calibrated_images_with_their_matrix_alone(tmp_path, name, topic):
     camera = stereo_pair()[name]
     [result] = true_results(tmp_path, rig_from_bag(tmp_path, {name: camera}, topic), {name: camera})
-    transform = yaml.safe_load(exported("apollo", [result]))["transform"]
+    document = yaml.safe_load(exported("apollo", [result]))
+    assert document["child_frame_id"] == {"left": FRAME, "right": "right"}[name]
+    transform = document["transform"]
     T_lidar_camera = pose(
         list(transform["translation"].values()), Rotation.from_quat([*transform["rotation"].values()])
     )
     found = replace(result.intrinsics, rectification=None).project(np.linalg.solve(T_lidar_camera, CLOUD)[:3].T)
     assert found == pytest.approx(camera.true_pixels(topic), abs=PIXEL_TOLERANCE)
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+@pytest.mark.parametrize("ids", [("a", "b"), ("b", "a")])
+def test_the_left_camera_places_the_frame_that_a_pair_shares(tmp_path, topic, ids):
+    cameras = dict(sorted(zip(ids, stereo_pair().values(), strict=True)))
+    left, right = (cameras[name] for name in ids)
+    rig = rig_from_bag(tmp_path, cameras, topic)
+    results = true_results(tmp_path, rig, cameras)
+    for poses in every_output(results, rig):
+        left.assert_ros_sees_the_cloud(poses[FRAME])
+        right.assert_ros_sees_the_cloud(poses[FRAME])
+    for poses in (tf_poses(results, rig), urdf_poses(results)):
+        assert np.allclose(poses[ids[1]], right.pose @ pose([0, 0, 0], Rotation.from_matrix(right.R.T)))
+
+    only_right = [result for result in results if result.child_id == ids[1]]
+    for poses in every_output(only_right, rig):
+        left.assert_ros_sees_the_cloud(poses[FRAME])
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_a_pair_with_a_frame_for_each_camera(tmp_path, topic):
+    cameras = stereo_pair()
+    rig = rig_from_bag(tmp_path, cameras, topic, frames={"right": "second"})
+    poses = tf_poses(true_results(tmp_path, rig, cameras), rig)
+    cameras["left"].assert_ros_sees_the_cloud(poses[FRAME])
+    cameras["right"].assert_ros_sees_the_cloud(poses["second"])
+
+
+def test_two_unrelated_cameras_that_name_one_frame(tmp_path):
+    cameras = {"front": stereo_pair(0)["left"], "side": stereo_pair(2)["left"]}
+    cameras["side"].pose = EXTRINSIC @ rpy_pose([0.2, 0, 0, 0, 0.1, 0])
+    rig = rig_from_bag(tmp_path, cameras, "image_rect")
+    results = true_results(tmp_path, rig, cameras)
+    for poses in (tf_poses(results, rig), urdf_poses(results)):
+        cameras["front"].assert_ros_sees_the_cloud(poses[FRAME])
+        cameras["side"].assert_ros_sees_the_cloud(poses["side"])
+
+
+def test_image_geometry_ignores_r_if_there_is_no_distortion(tmp_path):
+    """It then takes the raw image for the rectified one, so P alone must project onto it."""
+    left = stereo_pair()["left"]
+    camera = StereoCamera(left.pose, left.K, np.zeros(5), left.R, np.c_[left.K, [-270, 0, 0]])
+    rig = rig_from_bag(tmp_path, {"right": camera}, "image_raw")
+    poses = tf_poses(true_results(tmp_path, rig, {"right": camera}), rig)
+    assert camera.rviz_pixels(poses[FRAME]) == pytest.approx(camera.true_pixels("image_raw"), abs=PIXEL_TOLERANCE)
+
+
+@pytest.mark.parametrize("R", [np.zeros((3, 3)), np.ones((3, 3)), np.full((3, 3), np.nan)])
+def test_a_raw_image_needs_neither_r_nor_p(tmp_path, R):
+    left = stereo_pair()["left"]
+    camera = StereoCamera(left.pose, left.K, left.D, R, np.zeros((3, 4)))
+    assert rig_from_bag(tmp_path, {"left": camera}, "image_raw").cameras["left"].intrinsics.frame_offset is None
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_intrinsics_from_the_rig_do_not_hide_the_camera_infos_frame(tmp_path, topic):
+    camera = stereo_pair()["right"]
+    lens = {"intrinsic": camera.K.tolist(), "distortion": camera.D.tolist()}
+    if topic == "image_rect":
+        lens = {"intrinsic": camera.P[:, :3].tolist(), "rectification": camera.R.tolist()}
+    rig = rig_from_bag(tmp_path, {"right": camera}, topic, rig={"cameras": {"right": {"resolution": SIZE, **lens}}})
+    printed = parse_rig(rig_text(rig))
+    camera.assert_ros_sees_the_cloud(urdf_poses(true_results(tmp_path, printed, {"right": camera}))[FRAME])
+
+
+@ONE_CAMERA
+def test_a_result_or_a_stored_rig_without_the_offset_takes_it_from_the_camera(tmp_path, name, topic):
+    camera = stereo_pair()[name]
+    rig = rig_from_bag(tmp_path, {name: camera}, topic)
+    [result] = true_results(tmp_path, rig, {name: camera})
+    earlier = replace(result, intrinsics=replace(result.intrinsics, frame_offset=None))
+    assert earlier.intrinsics.matches(result.intrinsics), "so it stays in force"
+    stored_rig = replace(rig, cameras={name: replace(rig.cameras[name], intrinsics=earlier.intrinsics, frame="")})
+    for poses in (tf_poses([earlier], overlaid_rig(rig, stored_rig)), urdf_poses([earlier], rig)):
+        camera.assert_ros_sees_the_cloud(poses[FRAME])
+    named_by_id = urdf_poses([replace(earlier, child_frame=name)], rig)
+    assert np.allclose(named_by_id[name][:3, 3], camera.pose[:3, 3])

@@ -171,3 +171,12 @@ def test_ctrl_c_is_clean_while_requests_are_being_decoded(ros, tmp_path):
 def test_acknowledged_writes_survive_kills(ros, tmp_path):
     acknowledged, _ = kill_during_writes(ros, tmp_path / "store", kills=3)
     assert acknowledged >= 6
+
+
+def test_a_second_stereo_camera_places_its_frame_at_the_first_ones_centre(ros, cfsu):
+    listener, offset = Listener(ros), pose.rigid(translation=(-0.3, 0, 0))
+    right = result(child_frame="left_optical", intrinsics=replace(LENS, frame_offset=offset))
+    assert store(ros, right).receipts[0].applied
+    ros.until(lambda: listener.has("top", "left_optical", right.extrinsic @ offset))
+    in_force = ros.call(srv.GetResult, names.GET_RESULT, **IDS).result
+    assert np.allclose(convert.result_from(in_force).extrinsic, right.extrinsic)

@@ -220,3 +220,11 @@ def test_a_namespace_keeps_to_its_own_sensors(sdau):
         reply = sdau.call(GetRigData, f"/truck/{names.GET_RIG_DATA}", frames=1, timeout=60.0)
     assert [one.sensor_id for one in (*reply.rig.cameras, *reply.rig.lidars)] == ["own_cam", "own_lidar"]
     assert sdau.kill(process, signal.SIGINT) == 0 and "Traceback" not in sdau.log(process)
+
+
+def test_a_stereo_baseline_travels_with_the_images(sdau):
+    with drivers(sdau, baseline=0.3) as source:
+        [(camera, _)] = pairs(ask(sdau, source, frames=1))
+        reported = found(sdau).cameras[source.ids["cam_id"]]
+    for intrinsics in (camera.intrinsics, reported.intrinsics):
+        assert intrinsics.frame_offset[:3, 3] == pytest.approx([-0.3, 0, 0])

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...model.errors import InputError, require, suggestion, within
 from ...model.rig import AnySensor, Camera, Lidar, Rig
-from ..camera_info import intrinsics_from_info
+from ..camera_info import intrinsics_from_info, with_frame_offset
 from ..frame_tree import VEHICLE_FRAME, Link
 from ..messages import decode_cloud, decode_image, header_frame, why_not_lidar
 from ..pairing import usable_stamps
@@ -62,10 +62,12 @@ def _complete_camera(index: BagIndex, notes: list[str], camera: Camera) -> Camer
     """Return the camera with its frame and intrinsics."""
     image_message, _ = _sample(index, camera.topic, IMAGE_TYPES, decode_image)
     camera = replace(camera, frame=camera.frame or header_frame(image_message))
+    info_topic = "/" + camera.info_topic.lstrip("/")
     if camera.intrinsics:
+        with suppress(InputError):  # such a camera needs no CameraInfo
+            _, camera = _sample(index, info_topic, (INFO_TYPE,), partial(with_frame_offset, camera))
         return camera
     require(camera.info_topic, "it has no CameraInfo, so give its intrinsics with --rig")
-    info_topic = "/" + camera.info_topic.lstrip("/")
     info_message, (intrinsics, note) = _sample(index, info_topic, (INFO_TYPE,), partial(intrinsics_from_info, camera))
     notes.append(note)
     return replace(camera, intrinsics=intrinsics, frame=camera.frame or header_frame(info_message))

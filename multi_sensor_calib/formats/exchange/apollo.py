@@ -67,9 +67,11 @@ def _components(transform: Any, key: str, axes: str) -> list[float]:
 
 
 def _extrinsics_text(parent_frame: str, child: ExportedSensor) -> str:
+    # The TF frame of a stereo pair's second camera is the first one's, and this pose is the camera's own.
+    child_frame = child.id if child.intrinsics and child.intrinsics.has_baseline else child.frame
     return _EXTRINSICS.format(
         parent=json.dumps(parent_frame, ensure_ascii=False),  # a JSON string is a quoted YAML string
-        child=json.dumps(child.frame, ensure_ascii=False),
+        child=json.dumps(child_frame, ensure_ascii=False),
         xyz=[format_decimal(value) for value in child.rectified_pose[:3, 3]],
         xyzw=[format_decimal(value) for value in quaternion_xyzw(child.rectified_pose)],
     )

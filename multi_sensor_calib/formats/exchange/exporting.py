@@ -78,7 +78,8 @@ def _exported_sensors(passed: Sequence[Result], root_id: str, root_frame: str, r
         key = result.pair.child
         T_root_child = transform_between(passed, root_id, key.id, LIDAR, key.type).pose
         frame, T_sensor_frame = frames[key]
-        sensors.append(ExportedSensor(key, frame, T_root_child, child_intrinsics(result, rig), T_sensor_frame))
+        intrinsics = child_intrinsics(result, names[key], rig)
+        sensors.append(ExportedSensor(key, frame, T_root_child, intrinsics, T_sensor_frame))
     return sensors
 
 

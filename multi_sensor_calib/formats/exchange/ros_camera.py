@@ -27,7 +27,7 @@ def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
 
 
 def _camera_info(document: dict[str, Any], rectified: bool) -> SimpleNamespace:
-    """Return the document with the attributes of a CameraInfo message. R and P are read only for rectified images."""
+    """Return the document with the attributes of a CameraInfo message. Only rectified images need R and P."""
     roi = to_mapping(document.get("roi"), "roi")
     message = SimpleNamespace(
         width=convert(required(document, "image_width", "width"), int, "the width"),
@@ -38,11 +38,10 @@ def _camera_info(document: dict[str, Any], rectified: bool) -> SimpleNamespace:
         binning_y=get(document, "binning_y", int, 0),
         k=_read_matrix(document, "camera_matrix", "k", 9),
         d=_read_matrix(document, "distortion_coefficients", "d", -1),
-        p=np.zeros(12),
     )
-    if rectified:
-        message.r = _read_matrix(document, "rectification_matrix", "r", 9)
-        message.p = _read_matrix(document, "projection_matrix", "p", 12)
+    for key, letter, size in (("rectification_matrix", "r", 9), ("projection_matrix", "p", 12)):
+        is_given = any(document.get(name) for name in (key, letter, letter.upper()))
+        setattr(message, letter, _read_matrix(document, key, letter, size) if is_given or rectified else np.zeros(size))
     return message
 
 

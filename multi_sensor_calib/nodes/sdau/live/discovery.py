@@ -7,7 +7,7 @@ from dataclasses import replace
 from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 
-from ....formats.camera_info import intrinsics_from_info
+from ....formats.camera_info import intrinsics_from_info, with_frame_offset
 from ....formats.frame_tree import VEHICLE_FRAME, Link
 from ....formats.messages import decode_cloud, why_not_lidar
 from ....formats.sensor_frames import tf_links, with_mounts, with_unique_frames
@@ -110,12 +110,13 @@ class SensorDiscovery:
 
     def _with_intrinsics(self, name: str, camera: Camera) -> Camera:
         """Return the camera with its CameraInfo's intrinsics if it has none, or record why there are none."""
-        if camera.intrinsics:
-            return camera
         topic = camera.info_topic
+        info = self._info_buffer(topic).latest if topic else None
+        if camera.intrinsics:
+            return camera if info is None else with_frame_offset(camera, info.deserialize())
         if not topic:
             cause = "it has no CameraInfo topic"
-        elif (info := self._info_buffer(topic).latest) is None:
+        elif info is None:
             cause = f"no message has come on {topic}"
         else:
             try:
