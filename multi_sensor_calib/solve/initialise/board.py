@@ -16,7 +16,7 @@ from ..frontend.board.pattern import PatternMatch, fit_pattern, match_pattern
 from ..frontend.board.returns import BoardReturns, find_returns
 from ..geometry import kabsch_rotation, unit
 from ..problem import RelativePose
-from ..problem.blocks import NOTHING_TRUSTED, BoardBlocks
+from ..problem.board_blocks import NOTHING_TRUSTED, BoardBlocks
 from ..problem.factors.board import MIN_POSES, BoardObservation
 
 BOARD_RADII_M = (0.55, 0.36, 0.8, 0.24, 1.2)  # commonest first; each finds boards of about a third more or less

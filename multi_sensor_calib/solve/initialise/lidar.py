@@ -13,8 +13,8 @@ from ...model.pose import distance, frame_about, inverse, rigid, rotation_from_v
 from ..frontend.scanner.ground import Plane
 from ..geometry import unit
 from ..problem import Problem, RelativePose, Values, minimise, solve
-from ..problem.blocks import lidar_problem
 from ..problem.factors.point_to_plane import CloudPair
+from ..problem.lidar_blocks import lidar_problem
 
 FINALISTS, CONTENDER_SHARE = 3, 0.3  # of the rough poses, and of the best one's score
 CONVINCING_SCORE = 0.1  # at which no further planes are tried

@@ -27,7 +27,8 @@ from ..initialise.board import (
     search_boards,
 )
 from ..problem import Key, Marginals, RelativePose, Variable, log_evidence
-from ..problem.blocks import FLAT, LIKELY_FAULTS, NOTHING_TRUSTED, BoardBlocks, BoardSigmas, BoardSolution
+from ..problem.blocks import FLAT
+from ..problem.board_blocks import LIKELY_FAULTS, NOTHING_TRUSTED, BoardBlocks, BoardSigmas, BoardSolution
 from ..problem.factors.board import MIN_POSES
 from ..verdict import board as verdict
 

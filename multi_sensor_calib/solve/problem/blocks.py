@@ -1,8 +1,7 @@
-"""The problem of one pair of sensors, for each kind of evidence: which blocks it has, and their priors."""
+"""The extrinsics that every problem has, and the scene method's further blocks with their priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -11,11 +10,9 @@ from ...model.keys import SensorKey
 from ..frontend.edges.scan_edges import EDGE_KINDS
 from ..options import SolverOptions
 from .edges.alignment import EdgeAlignment, Hypothesis
-from .factor import Key, RelativePose, Values
-from .factors.board import BoardFactor, BoardObservation
+from .factor import Key, RelativePose
 from .factors.edge_alignment import EdgeAlignmentFactor
-from .factors.point_to_plane import CloudPair, PointToPlaneFactor
-from .optimise import Problem, solve
+from .optimise import Problem
 from .state import State, extrinsic
 
 # All are standard deviations.
@@ -26,7 +23,6 @@ FREE_OFFSET_S = 0.05  # of a clock offset that is estimated
 BEAM_DIVERGENCE = np.radians(0.06)  # a beam's width makes near or bright things look this much wider
 SWEEP_PERIOD = 0.03  # relative
 SPEED_M_S, SPEED_CHANGE_M_S, SIDESLIP_M_S = 7.0, 4.0, 0.05  # of a vehicle in town, where there is no odometry
-PRINT_OFFSET_M = 0.01  # of a board's pattern from the middle of the board
 
 
 def rig_state(root: SensorKey, poses: Mapping[SensorKey, np.ndarray]) -> State:
@@ -99,55 +95,3 @@ class SceneBlocks:
         """Return the pose and the clock offset of a solved problem."""
         deskew = replace(start.deskew, offset=problem.state[self.time_offset].item())
         return Hypothesis(problem.state[self.pair], deskew, start.score)
-
-
-def lidar_problem(
-    pair: RelativePose, clouds: Sequence[CloudPair], values: Values, fits_offset: bool, margin: float, count: int | None
-) -> Problem:
-    """Return the problem of `PointToPlaneFactor`, starting from T_parent_child and a clock offset."""
-    state, offset = pair_state(pair, values[0]), Key("time offset", pair)
-    state = state.with_block(offset, values[1], [2 * FREE_OFFSET_S if fits_offset else 0])
-    return Problem(state, (PointToPlaneFactor((pair, offset), clouds, margin, count),)).updated()
-
-
-class BoardSigmas(NamedTuple):
-    """How far the square's relative size, the LiDAR's ranges (metres) and the relative focal length may be off."""
-
-    square: float
-    range_offset: float
-    focal_length: float
-
-
-LIKELY_FAULTS = BoardSigmas(0.01, 0.02, 0.01)
-NOTHING_TRUSTED = BoardSigmas(FLAT, 0.02, 0.05)  # so that a wrong square or focal length is not blamed on the poses
-
-
-class BoardSolution(NamedTuple):
-    """A solved problem of `BoardFactor`, its pose T_cloud_camera, and the square's size in metres."""
-
-    problem: Problem
-    factor: BoardFactor
-    pose: np.ndarray
-    square: float
-
-
-class BoardBlocks(NamedTuple):
-    """The blocks of the board method for one pair. The observations' returns are in the scanner's frame."""
-
-    pair: RelativePose
-    T_scanner_cloud: np.ndarray
-    by_outline: bool = False
-
-    def solve(self, seen: list[BoardObservation], pose: np.ndarray, square: float, prior: BoardSigmas) -> BoardSolution:
-        """Solve from T_cloud_camera and the square's size. A standard deviation of zero fixes that block."""
-        outline = np.repeat([FLAT, PRINT_OFFSET_M], 2) if self.by_outline else np.zeros(4)
-        priors = {Key(quantity, self.pair): np.array([sigma]) for quantity, sigma in prior._asdict().items()}
-        priors[Key("outline", self.pair)] = outline
-        state = pair_state(self.pair, pose, FLAT_POSE)
-        for key, sigmas in priors.items():
-            state = state.with_block(key, np.zeros(len(sigmas)), sigmas)
-        all_sigmas = np.r_[FLAT_POSE, prior, outline]
-        factor = BoardFactor((self.pair, *priors), seen, square, self.T_scanner_cloud, all_sigmas)
-        problem = solve(Problem(state, (factor,)).updated(), rounds=3)
-        square *= float(np.exp(problem.state[Key("square", self.pair)].item()))
-        return BoardSolution(problem, cast(BoardFactor, problem.factors[0]), problem.state[self.pair], square)

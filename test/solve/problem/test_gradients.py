@@ -21,11 +21,13 @@ from multi_sensor_calib.solve.frontend.lidar import LidarFrontend
 from multi_sensor_calib.solve.frontend.sensor_data import SensorData
 from multi_sensor_calib.solve.methods.board import measure_boards
 from multi_sensor_calib.solve.options import SolverOptions
-from multi_sensor_calib.solve.problem.blocks import LIKELY_FAULTS, BoardBlocks, SceneBlocks, lidar_problem, rig_state
+from multi_sensor_calib.solve.problem.blocks import SceneBlocks, rig_state
+from multi_sensor_calib.solve.problem.board_blocks import LIKELY_FAULTS, BoardBlocks
 from multi_sensor_calib.solve.problem.edges.alignment import Hypothesis
 from multi_sensor_calib.solve.problem.edges.deskew import Deskew
 from multi_sensor_calib.solve.problem.factor import Key, PriorFactor, RelativePose
 from multi_sensor_calib.solve.problem.factors.point_to_plane import CloudPair
+from multi_sensor_calib.solve.problem.lidar_blocks import lidar_problem
 from multi_sensor_calib.solve.problem.optimise import Problem
 from multi_sensor_calib.solve.problem.state import State, pair_bias
 
