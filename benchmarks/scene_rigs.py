@@ -8,7 +8,9 @@ A third of the rigs move and a fifth are degenerate. The method was developed on
 import argparse
 import multiprocessing
 import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -18,6 +20,7 @@ from multi_sensor_calib import Frame, Result, Tolerance, calibrate
 from multi_sensor_calib.model.pose import distance
 from multi_sensor_calib.simulation.rigs import CAMERA, Case, random_case
 
+T = TypeVar("T")
 FRAMES = 10
 OFFSET_WITHIN_S = 0.003
 
@@ -30,7 +33,8 @@ class Run:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return self.result.quality.rotation_deg or np.nan, self.result.quality.translation_m or np.nan
+        """The simulated lenses are exact, so the rotation is held to the narrower bound, that on projection."""
+        return self.result.quality.projection_deg or np.nan, self.result.quality.translation_m or np.nan
 
     def __str__(self) -> str:
         offset = self.result.quality.time_offset_s
@@ -80,20 +84,26 @@ def one_core_each(cores: "multiprocessing.Queue[int]") -> None:
     os.sched_setaffinity(0, {cores.get()})
 
 
+def on_all_cores(work: Callable[[int], T], seeds: range) -> Iterator[T]:
+    """Yield the work's outcome for each seed, in any order, from one process on each core."""
+    cores: multiprocessing.Queue[int] = multiprocessing.Queue()
+    for core in os.sched_getaffinity(0):
+        cores.put(core)
+    with multiprocessing.Pool(len(os.sched_getaffinity(0)), one_core_each, (cores,)) as pool:
+        yield from pool.imap_unordered(work, seeds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--first-seed", type=int, default=60_000)
     parser.add_argument("--rigs", type=int, default=200)
     parser.add_argument("--verbose", action="store_true", help="list every rig, not only those that go wrong")
-    arguments, runs, cores = parser.parse_args(), [], multiprocessing.Queue()
-    for core in os.sched_getaffinity(0):
-        cores.put(core)
-    with multiprocessing.Pool(len(os.sched_getaffinity(0)), one_core_each, (cores,)) as pool:
-        for one in pool.imap_unordered(run, range(arguments.first_seed, arguments.first_seed + arguments.rigs)):
-            runs.append(one)
-            uncovered = one.result.passed and np.greater(one.error, one.bounds).any()
-            if arguments.verbose or uncovered or one.result.passed != one.case.sound:
-                print(one, flush=True)
+    arguments, runs = parser.parse_args(), []
+    for one in on_all_cores(run, range(arguments.first_seed, arguments.first_seed + arguments.rigs)):
+        runs.append(one)
+        uncovered = one.result.passed and np.greater(one.error, one.bounds).any()
+        if arguments.verbose or uncovered or one.result.passed != one.case.sound:
+            print(one, flush=True)
     summarise(runs)
 
 

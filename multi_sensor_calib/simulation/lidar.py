@@ -42,8 +42,10 @@ class LidarRenderer:
         self._times = ((phase[order] - model.stamp_phase) * SWEEP_S).astype(f32)
         gains = 1 + BEAM_GAIN_SIGMA * np.random.default_rng(beams).standard_normal(beams, f32)
         self._gains = gains[order % beams] if model.pattern == "spinning" else f32(1)
-        self._firing_order = np.empty_like(order)
-        self._firing_order[order] = np.arange(len(order))
+        self._file_order = np.empty_like(order)
+        self._file_order[order] = np.arange(len(order))
+        if model.row_ordered and model.pattern == "spinning":
+            self._file_order = self._file_order.reshape(-1, beams).T.ravel()
 
     def time_towards(self, direction: np.ndarray) -> float:
         """Return the seconds after the stamp at which a spinning scanner faces that direction of the cloud's frame."""
@@ -59,7 +61,7 @@ class LidarRenderer:
         model = self._model
         sweeps = [self._sweep(world, motion, mount, pose, time, rng) for pose in model.scanners]
         points, returned = (np.concatenate(parts) for parts in zip(*sweeps, strict=True))
-        indices = np.concatenate([self._firing_order + n * len(self._times) for n in range(len(sweeps))])
+        indices = np.concatenate([self._file_order + n * len(self._times) for n in range(len(sweeps))])
         if model.no_return is None:
             indices = indices[returned[indices]]
         else:

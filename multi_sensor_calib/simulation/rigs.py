@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 CAMERA, LIDAR = "camera", "lidar"  # the sensors' ids
 RESOLUTIONS = ((1280, 1024), (1440, 912), (1600, 832))
+STAMP_PHASES = (0, 0.5, 1)  # drivers stamp a sweep's start, middle or end
 FIXED_BEAMS = {"merged": 32, "raster": RASTER_LINES}
 LENS_WEIGHTS = {  # by the lens model, and its narrowest and widest field of view in degrees
     ("plumb_bob", 25, 45): 2,
@@ -75,6 +76,8 @@ def random_case(seed: int) -> Case:
     scene_text = f"{scene} at up to {speed[1]:.0f} m/s" if moving else scene
     while True:
         lidar, lidar_model, lidar_text = _random_lidar(rng, place, moving)
+        if moving and not lidar_model.point_times:
+            lidar_model, lidar_text = _with_random_order(random.Random(f"order {seed}"), lidar_model, lidar_text)
         returns = _typical_returns(lidar, lidar_model, place, seed)
         T_vehicle_scanner = lidar.mount @ lidar_model.scanners[0]
         for _ in range(CAMERA_ATTEMPTS):
@@ -141,7 +144,7 @@ def _random_lidar(rng: random.Random, place: str, moving: bool) -> tuple[Lidar, 
         tuple(inverse(mount) @ pose for pose in scanners),
         clockwise=rng.random() < 0.7,
         cut_deg=rng.choice((0, 180, 180, rng.uniform(-180, 180))),
-        stamp_phase=rng.choice((0, 0.5, 1)) if timed else 0.5,  # with no times, any other would be a clock offset
+        stamp_phase=rng.choice(STAMP_PHASES) if timed else 0.5,
         point_times=timed,
         compensated=moving and rng.random() < 0.25,
         range_noise_m=rng.uniform(0.008, 0.025),
@@ -163,6 +166,13 @@ def _random_lidar(rng: random.Random, place: str, moving: bool) -> tuple[Lidar, 
         "no-returns": model.no_return is not None,
     }
     return Lidar(beams, mount=mount), model, _describe(traits)
+
+
+def _with_random_order(rng: random.Random, model: LidarModel, text: str) -> tuple[LidarModel, str]:
+    """Draw where an untimed sweep is stamped, and the order of its points."""
+    model = replace(model, stamp_phase=rng.choice(STAMP_PHASES), row_ordered=rng.random() < 0.5)
+    is_by_rows = model.row_ordered and model.pattern == "spinning" and not model.shuffled
+    return model, _describe({text: True, "row-ordered": is_by_rows, f"stamped at {model.stamp_phase:g}": True})
 
 
 def _random_scanner_pose(rng: random.Random, place: str) -> tuple[np.ndarray, str]:

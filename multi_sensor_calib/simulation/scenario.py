@@ -33,6 +33,7 @@ class LidarModel:
     compensated: bool = False  # whether the driver has removed the skew
     range_noise_m: float = 0.015
     intensity_scale: float = 1.0  # 0 for a cloud without intensity
+    row_ordered: bool = False  # a spinning scanner's points come beam by beam, and not in firing order
     shuffled: bool = False
     duplicates: float = 0.0  # the share of points that come twice
     no_return: float | None = None  # 0.0 or NaN to keep rays without an echo, None to leave them out

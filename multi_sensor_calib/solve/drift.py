@@ -75,7 +75,7 @@ def _measure_again(rig: Rig, frames: Sequence[Frame], results: list[Result]) -> 
             pairs.measure_cameras()
         found |= {pair.child: estimate for pair, estimate in pairs.estimates.items()}
         found |= {child: Estimate("", reason=data.fault(child)) for child in own if data.fault(child)}
-        estimates |= {Pair.of(parent_id, child): estimate for child, estimate in found.items()}
+        estimates |= {Pair.of(parent_id, child): estimate.latest or estimate for child, estimate in found.items()}
     return estimates
 
 
@@ -83,14 +83,18 @@ def _compared(result: Result, estimate: Estimate, threshold: Tolerance) -> Check
     unsure = Check(result.pair, "unsure", estimate.reason)
     if estimate.reason or estimate.pose is None or estimate.covariance is None or result.extrinsic is None:
         return unsure
-    change, earlier = local_coordinates(result.extrinsic, estimate.pose), result.quality.covariance
-    bounds = np.array(bounds_95(estimate.covariance + (0 if earlier is None else earlier)))
+    change, earlier = local_coordinates(result.extrinsic, estimate.pose), result.quality
+    # An error of the principal point turns both poses alike, so the bound on projection is the one that matters.
+    earlier_bounds = earlier.projection_deg or earlier.rotation_deg or 0, earlier.translation_m or 0
+    bounds = np.hypot(bounds_95(estimate.covariance), earlier_bounds)
     sizes = np.array(step_size(change))
     limits = np.array([threshold.rotation_deg, threshold.translation_m])
     measured = replace(unsure, change=Change(change, *bounds.tolist()))
     amount = f"{sizes[0]:.2f}° ± {bounds[0]:.2f}° and {sizes[1]:.3f} ± {bounds[1]:.3f} m"
     is_rotated, is_translated = sizes > np.maximum(bounds, limits)
-    is_precise = (bounds <= np.maximum(POOR_BOUNDS, ALIGNED_BOUND * limits)).all()
+    by_timing = 0 if estimate.timing_covariance is None else estimate.timing_covariance
+    scene_bounds = np.hypot(bounds_95(estimate.covariance - by_timing), earlier_bounds)
+    is_precise = (scene_bounds <= np.maximum(POOR_BOUNDS, ALIGNED_BOUND * limits)).all()
     if is_precise and (is_rotated or is_translated):
         axis = int(np.abs(change[:3] if is_rotated else change[3:]).argmax())
         name = (CAMERA_AXES if result.type == CAMERA_LIDAR else LIDAR_AXES)[axis]

@@ -1,7 +1,7 @@
 """What each method hands to the rig's joint problem, and that to the verdict."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,13 @@ class Estimate(Quality):
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
     lens_doubt: LensDoubt = field(default_factory=LensDoubt)
     latest: "Estimate | None" = None  # from the last stretch of frames alone, if the sensor moved
+    timing_covariance: np.ndarray | None = None  # the part of `covariance` that is due to the clocks
+
+    def with_covariance(self, covariance: np.ndarray) -> "Estimate":
+        """Return the estimate with a wider covariance, of which the rig's joint problem learns too."""
+        assert self.covariance is not None and self.solved is not None
+        pair_covariance = self.solved.pair_covariance + covariance - self.covariance
+        return replace(self, covariance=covariance, solved=self.solved._replace(pair_covariance=pair_covariance))
 
     @property
     def is_determined(self) -> bool:

@@ -19,7 +19,7 @@ class CameraFrontend:
         intrinsics = data.rig.cameras[camera_id].intrinsics
         assert intrinsics is not None
         self.key, self.intrinsics = camera_key(camera_id), intrinsics
-        self.frames = data.frames_with(self.key)
+        self.all_frames, self.frames = data.frames, data.frames_with(self.key)
         self.stamps_ns: dict[int, int | None] = {}  # of the images that have edge maps
         self.tile_angle: float | None = None  # of the covariance's clusters, which all the camera's pairs must share
         self._data, self._scene_frames = data, list(scene_frames)

@@ -10,7 +10,7 @@ from ...model.data import Frame, Scan
 from ...model.stamps import seconds_between
 from ..geometry import sample_returns, voxel_keys
 from ..problem.trajectory import displacements, swap_halves, twist_between
-from .sweep import SWEEP_S
+from .sweep import SWEEP_S, keeps_order
 
 MAX_GAP_S = 0.35  # registration with no guess holds over about 5 m
 STILL_TWIST = (0.005, 0.08)  # rad/s and m/s: slower than both is registration noise
@@ -20,7 +20,6 @@ CORRESPONDENCE_VOXELS = (10, 2.5, 1)  # the first spans a sweep's travel on a mo
 MIN_CONDITION = 0.006  # on bare ground, the weakest direction has less than this share of the strongest's information
 REVISIT_S = 0.01  # a rosette passes each place several times a sweep, this far apart, so motion smears its surfaces
 MIN_SMEAR_VOXELS, DESKEW_ROUNDS = 0.05, 3
-MAX_RAY_STEP = 0.1  # radians from one return to the next, in a file that keeps their order
 
 
 class _Registration(NamedTuple):
@@ -36,10 +35,11 @@ def moving_scans(frame: Frame, lidar_ids: Iterable[str]) -> dict[str, Scan]:
 
 def with_odometry(scan: Scan, neighbours: Mapping[str, Scan], lidar_id: str) -> Scan:
     """Return the scan with its velocity, if it had none and the LiDAR's neighbouring sweep shows it."""
-    if scan.velocity is not None or scan.stamp_ns is None or lidar_id not in neighbours:
+    if scan.velocity is not None or lidar_id not in neighbours:
         return scan
     neighbour = neighbours[lidar_id]
-    seconds = seconds_between(scan.stamp_ns, neighbour.stamp_ns)
+    has_no_stamps = scan.stamp_ns is None and neighbour.stamp_ns is None
+    seconds = SWEEP_S if has_no_stamps else seconds_between(scan.stamp_ns, neighbour.stamp_ns)
     twist = _estimate_twist(scan, neighbour, seconds) if 0 < abs(seconds) <= MAX_GAP_S else None
     if twist is None:
         return scan
@@ -68,9 +68,7 @@ def _timed_sample(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     points = scan.points[index, :3].astype(np.float64)
     if scan.point_times is not None:
         return points, scan.point_times[index]
-    steps = np.linalg.norm(scan.points[index - 1, :3] - points, axis=1)
-    is_ordered = 2 * np.sum(steps < MAX_RAY_STEP * np.linalg.norm(points, axis=1)) > len(index)
-    return points, SWEEP_S * (index / len(scan.points) - 0.5) if is_ordered else np.zeros(len(index))
+    return points, SWEEP_S * (index / len(scan.points) - 0.5) if keeps_order(scan, index) else np.zeros(len(index))
 
 
 def _revisits(points: np.ndarray, times: np.ndarray, voxel: float) -> bool:

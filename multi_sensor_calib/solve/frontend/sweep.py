@@ -12,6 +12,7 @@ from .scanner.rings import SHARP_RINGS, refine_rings, ring_sharpness
 SWEEP_S = 0.1  # of nearly every scanner
 ORDER_POINTS, RING_POINTS = 720, 2000
 MAX_BACKTRACK = np.radians(25)  # in firing order, the lasers of one firing still point some degrees apart
+MAX_RAY_STEP = 0.1  # radians from one return to the next, in a file that keeps their order
 MIN_SMEARING_SPEED_M_S = 3.0  # slower, de-skewing changes the rings too little to show
 CLEARLY_SHARPER = 1.12
 FAR_SHARPER = 1.5  # where the sweep's start is only guessed, undoing the de-skewing may fail for that reason alone
@@ -43,6 +44,20 @@ def firing_phases(scan: Scan, scanner: ScannerGeometry, index: np.ndarray) -> np
     rough, wrapped = np.interp(index, sample, azimuths), np.sign(swept) * scanner.azimuths(scan.points[index])
     unwrapped = rough + (wrapped - rough + np.pi) % (2 * np.pi) - np.pi
     return ((unwrapped - (azimuths[0] + azimuths[-1]) / 2) / (2 * np.pi)).astype(np.float32)
+
+
+def keeps_order(scan: Scan, index: np.ndarray) -> bool:
+    """Return whether most of these returns lie next to the one before them in the file, as they do unless shuffled."""
+    points = scan.points[index, :3].astype(np.float64)
+    steps = np.linalg.norm(scan.points[index - 1, :3] - points, axis=1)
+    return bool(2 * np.sum(steps < MAX_RAY_STEP * np.linalg.norm(points, axis=1)) > len(index))
+
+
+def first_azimuth(scan: Scan, scanner: ScannerGeometry) -> float:
+    """Return the azimuth at which the file begins, or NaN if its order means nothing."""
+    if not keeps_order(scan, sample_returns(scan, ORDER_POINTS)):
+        return np.nan
+    return float(scanner.azimuths(scan.points[[scan.returned.argmax()]])[0])
 
 
 def seems_compensated(scan: Scan, scanner: ScannerGeometry) -> bool | None:

@@ -19,7 +19,8 @@ from ..problem import RelativePose
 from ..verdict import failure_reason
 from .board import measure_boards
 from .rig import usable_edges
-from .scene import SceneMethod
+from .scene import measure_scene
+from .scene_pair import ScenePair
 
 MIN_SHARED_RETURNS = 2000  # in a camera's view: with fewer, a further LiDAR is not worth its time
 HINT_MARGIN = np.radians(6)  # around a hinted camera's view, beyond which scans are not read at first
@@ -95,7 +96,7 @@ class PairMeasurer:
             if passes or settings.needs_board or by_board.contradicts_description:
                 return by_board
         cones = self._cones if lidar.key.id == self._rig.root else []
-        by_scene = SceneMethod(camera, lidar, hint, settings, self._options, announce, cones).estimate()
+        by_scene = measure_scene(ScenePair(camera, lidar, hint, settings, self._options, announce, cones))
         if not failure_reason(by_scene, settings.tolerance):
             return by_scene
         may_be_tour = by_board is None and settings.method == "auto" and len(camera.frames) > TOUR_FRAMES

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model.bounds import NORMAL_95
 from ...model.keys import SensorKey
 from ..frontend.edges.scan_edges import EDGE_KINDS
 from ..options import SolverOptions
 from .edges.alignment import EdgeAlignment, Hypothesis
 from .factor import Key, RelativePose
 from .factors.edge_alignment import EdgeAlignmentFactor
+from .lens_doubt import FIXED_CENTRE
 from .optimise import Problem
-from .state import State, extrinsic
+from .state import State, diagonal, extrinsic
 
 # All are standard deviations.
 FLAT = 10.0  # of a block that only the data determines
@@ -42,15 +42,16 @@ def pair_state(pair: RelativePose, pose: np.ndarray, sigmas: np.ndarray = NEAR_S
 class SceneBlocks:
     """The blocks of the scene method for one pair, and what their priors depend on.
 
-    The stamps are good to `sync_tolerance` seconds, unless the offset is estimated. Frames with no odometry drove along
-    the road at `heading`, or stood still if it is None. `tile_angle` is given where the camera's other pairs set it.
+    `offset_sigma_s` is the prior of the clock offset, about zero; None leaves it free. Frames with no odometry drove
+    along the road at `heading`, or stood still if it is None. `tile_angle` is given where the camera's other pairs set
+    it. An offset that `is_cameras_own` is shared by those pairs; any other also holds this LiDAR's timing.
     """
 
     pair: RelativePose
     options: SolverOptions
-    sync_tolerance: float
     tile_angle: float | None = None
-    estimates_offset: bool = False
+    offset_sigma_s: float | None = None
+    is_cameras_own: bool = False
     heading: float | None = None
 
     @property
@@ -59,8 +60,7 @@ class SceneBlocks:
 
     @property
     def time_offset(self) -> Key:
-        """An assumed offset is the error of the camera's clock. An estimated one also holds this LiDAR's timing."""
-        return Key("time offset", self.pair if self.estimates_offset else (self.pair.child,))
+        return Key("time offset", (self.pair.child,) if self.is_cameras_own else self.pair)
 
     @property
     def velocities(self) -> Key:
@@ -70,10 +70,11 @@ class SceneBlocks:
         """Return the problem on one level of the pyramid, starting from these velocities (frames, 2)."""
         divergence, period = Key("beam divergence", self.pair), Key("sweep period", self.pair)
         state = pair_state(self.pair, start.pose)
-        state = state.with_block(self.intrinsics, np.zeros(3), self.options.intrinsics_sigmas)
+        state = state.with_block(self.intrinsics, np.zeros(5), [*self.options.intrinsics_sigmas, *[FIXED_CENTRE] * 2])
         state = state.with_block(divergence, np.zeros(len(EDGE_KINDS)), [BEAM_DIVERGENCE for _ in EDGE_KINDS])
-        offset_sigma = FREE_OFFSET_S if self.estimates_offset else max(self.sync_tolerance, 1e-5) / NORMAL_95
-        state = state.with_block(self.time_offset, np.array([start.deskew.offset]), [offset_sigma])
+        state = state.with_block(self.time_offset, np.array([start.deskew.offset]), [FREE_OFFSET_S])
+        if self.offset_sigma_s is not None:
+            state = state.with_prior(self.time_offset, np.zeros(1), diagonal([max(self.offset_sigma_s, 1e-5)]))
         state = state.with_block(period, np.zeros(1), [SWEEP_PERIOD])
         state = self.with_velocity_prior(state.with_block(self.velocities, velocities.ravel(), [0]))
         variables = self.pair, self.intrinsics, divergence, self.time_offset, period, self.velocities

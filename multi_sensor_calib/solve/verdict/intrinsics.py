@@ -13,13 +13,15 @@ from ..initialise.camera.maximise import highest, maximise
 from ..methods.scene_solution import SceneSolution
 from ..problem.edges.alignment import EdgeAlignment, Hypothesis, ProjectedEdges
 from ..problem.edges.pixel_model import radial_profile
+from ..problem.lens_doubt import centre_sigma, corner_radius, with_errors
 
 # Errors of focal length and distortion that are too large for the fit, and too small to lose the pose.
 NEAR_FACTORS, NEAR_DISTORTIONS = (0.88, 0.925, 0.96, 1.04, 1.075, 1.12), (-0.15, -0.07, 0.07, 0.15)
 FAR_FACTORS = (0.5, 2, 2 / 3, 1.5, 0.8, 1.25)  # and errors of focal length that lose it
 RESIZES, OFF_CENTRE = (0.25, 1 / 3, 0.5, 2 / 3, 0.75, 4 / 3, 1.5, 2, 3, 4), 0.15  # a principal point shows a resize
 MIN_GAIN, RECTIFIED_GAIN = 1.04, 1.02  # of the score; a rectified image is likelier than a distortion that looks alike
-WRONG_FOCAL, WRONG_DISTORTION = 0.02, 0.035  # smaller errors only widen the bounds; KITTI's own show about half
+# Smaller errors only widen the bounds; KITTI's own show about half. The principal point's is a share of the width.
+WRONG_FOCAL, WRONG_DISTORTION, WRONG_CENTRE = 0.02, 0.035, 0.015
 MIN_CHI_SQUARE, MIN_SIGMAS = 16.0, 3.0
 MAX_BOUND_M = 0.5  # down a corridor, any focal length fits somewhere
 TYPICAL_RADIUS = 0.6  # of an edge, as a share of the image's corner
@@ -64,18 +66,23 @@ def common_mistakes(given: Intrinsics) -> Iterator[Intrinsics]:
 
 def contradiction(given: Intrinsics, used: Intrinsics, solution: SceneSolution) -> str:
     """Return how the data contradicts the given intrinsics, if it does. The solution was found with the `used` ones."""
-    errors, covariance = solution.intrinsics, solution.intrinsics_covariance
+    errors, covariance = solution.lens.errors, solution.lens.covariance
     is_insignificant = used is given and errors @ np.linalg.solve(covariance, errors) < MIN_CHI_SQUARE
     if is_insignificant or bounds_95(solution.covariance)[1] > MAX_BOUND_M:
         return ""
-    preferred = _distorted(_scaled(used, 1 + errors[0]), errors[2])
+    preferred = with_errors(used, errors)
     (fx, _, cx), (_, fy, cy), _ = preferred.matrix
-    scale, distortion = fx / given.matrix[0, 0] - 1, (preferred.distortion[0] - given.distortion[0]) * _corner(given)
-    focal_sigma, _, distortion_sigma = np.sqrt(np.diag(covariance))
+    scale = fx / given.matrix[0, 0] - 1
+    distortion = (preferred.distortion[0] - given.distortion[0]) * corner_radius(given) ** 2
+    focal_sigma, _, distortion_sigma, *centre_sigmas = np.sqrt(np.diag(covariance))
+    centre_errors = np.abs(preferred.matrix - given.matrix)[:2, 2] / given.resolution[0]
+    centre_limits = np.maximum(WRONG_CENTRE, MIN_SIGMAS * np.maximum(centre_sigmas, centre_sigma(given)))
     if used.matrix[0, 2] != given.matrix[0, 2]:
         found = f"they seem to be for another resolution; it prefers fx {fx:.0f}, fy {fy:.0f}, cx {cx:.0f}, cy {cy:.0f}"
     elif any(given.distortion) and not any(used.distortion):
         found = "the images seem rectified, since they fit with no distortion: give their own matrix, and none"
+    elif (centre_errors > centre_limits).any():
+        found = f"it prefers a principal point of cx {cx:.0f}, cy {cy:.0f}, as if the images were cropped; {ADVICE}"
     elif abs(distortion) > max(WRONG_DISTORTION, MIN_SIGMAS * distortion_sigma):
         found = (
             f"the distortion does not fit; it prefers k1 {preferred.distortion[0]:.2f} with fx {fx:.0f}. Raw images "
@@ -90,18 +97,13 @@ def contradiction(given: Intrinsics, used: Intrinsics, solution: SceneSolution) 
 
 def _rectified(given: Intrinsics) -> list[Intrinsics]:
     """Return the intrinsics without their distortion, where that makes a difference."""
-    matters = abs(given.distortion[0]) * _corner(given) > WRONG_FOCAL or given.model != "plumb_bob"
+    matters = abs(given.distortion[0]) * corner_radius(given) ** 2 > WRONG_FOCAL or given.model != "plumb_bob"
     return [replace(given, distortion=(), model="plumb_bob")] if matters and any(given.distortion) else []
-
-
-def _corner(given: Intrinsics) -> float:
-    """Return the squared radius of the image's corner, in focal lengths."""
-    return float(np.hypot(*given.resolution) / 2 / given.matrix[0, 0]) ** 2
 
 
 def _distorted(given: Intrinsics, share: float) -> Intrinsics:
     """Return the intrinsics with the image's corners this share further out."""
-    return replace(given, distortion=(given.distortion[0] + share / _corner(given), *given.distortion[1:]))
+    return with_errors(given, np.array([0, 0, share, 0, 0]))
 
 
 def _scaled(given: Intrinsics, factor: float) -> Intrinsics:

@@ -5,12 +5,17 @@ import numpy as np
 from ...model.rig import Settings
 from ..frontend.edges.image_edges import MIDDLE
 from ..frontend.edges.scan_edges import SILHOUETTE
+from ..initialise.camera.ranking import SearchResult
 from ..methods.scene_solution import SceneSolution
 from ..problem.edges.alignment import EdgeAlignment
+from ..problem.lens_doubt import centre_sigma, with_errors
 
 DARK_LEVEL, FLAT_CONTRAST = 25, 4  # grey levels
 MIN_SILHOUETTES, MIN_SILHOUETTE_SHARE = 80, 0.03  # noise on bare ground makes fewer in a scan, with less of the weight
 NEAR_SHARE = 0.6  # of the scene's typical depth
+FEW_FRAMES = 4  # with fewer, a lack of data is the likeliest cause of a failure
+REAL_SIGNIFICANCE = 8.0  # the best pose among unrelated images and scans has less
+MAIN_SHARE = 0.4  # of a bound's variance, from which one cause is named
 REMEDIES = (
     ("rotation about the image's x axis", "level or slanted edges, both near and far: roofs, kerbs, road paint"),
     ("rotation about the image's y axis", "upright edges, both near and far: poles, building corners"),
@@ -31,53 +36,95 @@ def blank_images(alignment: EdgeAlignment) -> str:
     return ""
 
 
-def no_match(alignment: EdgeAlignment) -> str:
-    """Return the failure reason for a search that found no unambiguous pose."""
+def no_match(alignment: EdgeAlignment, search: SearchResult | None) -> str:
+    """Return the failure reason for a search that found no unambiguous pose, with its likeliest cause."""
     edges, frames = alignment.pyramid[MIDDLE], len(alignment.frames)
     upright = edges.weights[edges.kinds == SILHOUETTE]
     if len(upright) < MIN_SILHOUETTES * frames and upright.sum() <= MIN_SILHOUETTE_SHARE * edges.weights.sum():
         return "the scans show no upright edges: record among poles, parked cars, buildings or furniture"
-    more = "add frames from different places" if frames < 5 else "record in places that differ more"
-    return (
-        f"no pose fits clearly better than the others: {more}, with poles, cars or building corners in view; check "
-        "that each image and its scan are of the same moment, that the sensors see the same things, and that the "
-        "images are not mirrored; give a mount if the sensors are over 3 m apart"
-    )
-
-
-def weakest_axis(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings) -> str:
-    """Return advice on the axis whose uncertainty is largest against its tolerance."""
-    if solution.motion.blocks.estimates_offset and not solution.motion.is_offset_observable:
-        return (
-            "the sweeps have no point times, so at a steady speed their timing looks like a shift along the road: "
-            "add frames at other speeds or standing still, or record point times"
+    if frames < FEW_FRAMES:
+        count = "one frame shows" if frames == 1 else f"{frames} frames show"
+        cause = f"{count} too little; add frames from different places, with poles, cars or building corners in view"
+    elif search and search.significance > REAL_SIGNIFICANCE:
+        cause = "several poses fit, as they do where the scene repeats itself; record in places that differ more"
+    else:
+        cause = (
+            "the images and the scans have next to nothing in common; check that each image and its scan are of the "
+            "same moment, and that the sensors see the same things"
         )
+        if alignment.hint is None:
+            cause += ", and give a mount if they are over 3 m apart"
+    return f"no pose fits clearly better than the others: {cause}"
+
+
+def remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings) -> str:
+    """Return advice on the bound that is widest against its tolerance, by what contributes most to it."""
     limits = np.repeat([np.radians(settings.tolerance.rotation_deg), settings.tolerance.translation_m], 3)
-    axis, remedy = REMEDIES[int(np.argmax(np.diag(solution.covariance) / limits**2))]
-    competitor = ", and a second pose fits nearly as well" if solution.has_competitor else ""
-    remedy = remedy.format(near=max(2, NEAR_SHARE * solution.factor.depth))
-    text = f"{axis} is weak{competitor}: add scenes with {remedy}"
+    variances = np.diag(solution.covariance).copy()
+    by_centre = np.r_[np.full(3, solution.lens.doubt.projection.sum() / 3), np.diag(solution.lens.doubt.pose)[3:]]
+    relative = (variances + by_centre) / limits**2
+    part = slice(0, 3) if relative[:3].sum() > relative[3:].sum() else slice(3, 6)
+    shares = {cause: np.diag(covariance)[part].sum() for cause, covariance in solution.by_cause.items()}
+    shares["intrinsics"] += by_centre[part].sum()
+    cause = max(shares, key=shares.__getitem__)
+    is_main = shares[cause] > MAIN_SHARE * (variances + by_centre)[part].sum()
+    if is_main and cause == "timing":
+        return _timing_remedy(alignment, solution, settings)
+    if is_main and cause == "intrinsics":
+        return _intrinsics_remedy(alignment, solution)
+    axis, scenes = REMEDIES[part.start + int(np.argmax(variances[part]))]
+    scenes = scenes.format(near=max(2, NEAR_SHARE * solution.factor.depth))
+    competitor = ", and a second pose fits nearly as well" if is_main else ""
+    text = f"{axis} is weak{competitor}: add scenes with {scenes}"
     return f"{text}; record them standing still" if solution.motion.is_driving or alignment.motion.is_moving else text
+
+
+def _timing_remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings) -> str:
+    text = (
+        "at a steady speed an error of timing looks like a shift along the road: add frames at other speeds or "
+        "standing still"
+    )
+    if not solution.motion.blocks.is_cameras_own and not alignment.motion.stamps_name_an_instant:
+        return f"the sweeps have no point times, and {text}, or record point times"
+    if settings.sync_tolerance is None:
+        return f"the clocks may differ, and {text}, or state a sync_tolerance if the sensors are synchronised"
+    return text
+
+
+def _intrinsics_remedy(alignment: EdgeAlignment, solution: SceneSolution) -> str:
+    given, errors = alignment.images.intrinsics, solution.lens.errors
+    if solution.lens.alternative.weight > 0:
+        focal_length = with_errors(given, errors).matrix[0, 0]
+        doubt = f"the focal length or the distortion seems to be off, as the data leans to fx {focal_length:.0f}"
+    elif given.has_nominal_principal_point:
+        doubt = "the principal point is at the image's very centre, so it is taken to be a data sheet's"
+    else:
+        doubt = "the principal point seems to be off"
+    return f"{doubt}: calibrate the camera's intrinsics at this resolution"
 
 
 def assumptions(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings) -> tuple[str, ...]:
     """Return what the bounds rest on, and the data could not show."""
-    known, fitted, source = alignment.motion, solution.motion, solution.hypothesis.deskew.source
+    known, fitted, given = alignment.motion, solution.motion, alignment.images.intrinsics
+    centre = f"right to about {2 * centre_sigma(given) * given.resolution[0]:.0f} pixels"
     focal_bound = 2 * fitted.blocks.options.intrinsics_sigmas[0]
-    texts = [f"the focal length is right to about {focal_bound:.1%}, and the principal point is exact"]
-    if not fitted.blocks.estimates_offset and (known.is_moving or known.lacks_odometry.any()):
+    texts = [
+        f"the focal length is right to about {focal_bound:.1%}, and the principal point is "
+        + ("exact" if given.exact_principal_point else centre)
+    ]
+    if not fitted.is_offset_observable and (known.is_moving or fitted.is_driving):
         texts.append(
             f"images and scans are synchronised as stamped, to within {1000 * settings.clock_error_s:g} ms: "
             "the motion does not show a clock offset"
         )
-    if known.is_moving and source == "firing order":
-        texts.append("the scans have no point times: each stamp is taken to be the middle of its sweep")
-    if (known.is_moving and source == "azimuth") or (fitted.is_driving and not known.has_point_times):
-        texts.append("the scans have no point times: each sweep is taken to pass the camera's axis at its stamp")
+        if not known.stamps_name_an_instant and fitted.blocks.is_cameras_own:
+            texts.append("the scans have no point times, and the scanner triggers the camera as it sweeps past")
     if known.has_unknown_skew:
         driving = "while driving along the road, at speeds that the images show"
         how = driving if fitted.is_driving else "standing still, as the images suggest"
         texts.append(f"frames with no neighbouring sweep were taken {how}")
+    elif known.lacks_odometry.any():
+        texts.append("in frames with no neighbouring sweep, the image and the scan are simultaneous")
     return tuple(texts)
 
 

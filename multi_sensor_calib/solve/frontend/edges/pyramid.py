@@ -11,7 +11,7 @@ from ....model.pose import frame_about
 from ...geometry import sample_returns
 from ...problem.trajectory import swap_halves
 from ..scanner import ScannerGeometry
-from ..sweep import firing_phases, seems_compensated
+from ..sweep import firing_phases, first_azimuth, seems_compensated
 from .image_edges import FINEST_PIXEL_ANGLE, LEVELS, MIDDLE
 from .range_image import range_image
 from .scan_edges import find_edges, strongest
@@ -79,6 +79,7 @@ class ScanFeatures:
     seems_compensated: bool | None
     has_point_times: bool
     is_in_firing_order: bool
+    first_azimuth: float  # NaN in a shuffled file
     road_scores: np.ndarray
 
 
@@ -90,8 +91,8 @@ def scan_features(scan: Scan, scanner: ScannerGeometry, cones: Sequence[ViewCone
     pyramid, is_ordered = _edge_pyramid(scan, scanner, road_headings([roads])[0], cones)
     twist = None if scan.velocity is None else swap_halves(scan.velocity)
     is_compensated = seems_compensated(scan, scanner) if tests_rings and scan.deskewed is None else scan.deskewed
-    has_times = scan.point_times is not None
-    return ScanFeatures(pyramid, scan.stamp_ns, twist, scan.deskewed, is_compensated, has_times, is_ordered, roads)
+    order = scan.point_times is not None, is_ordered, first_azimuth(scan, scanner)
+    return ScanFeatures(pyramid, scan.stamp_ns, twist, scan.deskewed, is_compensated, *order, roads)
 
 
 def stacked_edges(scans: Sequence[ScanFeatures], level: int) -> ScanEdges:

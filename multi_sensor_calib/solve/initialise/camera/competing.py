@@ -10,9 +10,10 @@ from ...frontend.edges.image_edges import FINE, MIDDLE
 from ...problem import Alternative
 from ...problem.edges.alignment import EdgeAlignment, Hypothesis, ProjectedEdges
 from .maximise import distinct, highest, maximise
+from .motion import MotionEstimate
 from .ranking import SearchResult, negative_log_prior
 from .search import restart_randomly
-from .timing import MotionEstimate, best_of_each_sweep_model, with_offset
+from .timing import best_of_each_sweep_model, with_offset
 
 KEPT, KEPT_IF_WEAK = (12, 0.08, 0.02), (60, 0.3, 0.06)  # how many maxima, and how many degrees or metres apart
 WEAK_RATIO, MIN_SIGNIFICANCE = 1.8, 6.0  # under this peak ratio, and over this significance, more starts pay off
@@ -23,13 +24,17 @@ FAR_M, AS_HIGH = 0.15, (0.93, 0.97)  # a maximum this far away also counts by it
 
 
 class CompetingMaxima(NamedTuple):
-    """The maxima, highest first, on the finest `level` that the sensors allow, and the z-scores by which they trail."""
+    """The maxima, highest first, on the finest `level` that the sensors allow, and the z-scores by which they trail.
 
+    `alignment` is the one on which they were compared: it has the fitted velocities in place of missing odometry.
+    """
+
+    alignment: EdgeAlignment
     maxima: list[Hypothesis]
     z_scores: np.ndarray
     level: int
 
-    def mean_step(self, alignment: EdgeAlignment, is_conclusive: bool) -> np.ndarray:
+    def mean_step(self, is_conclusive: bool) -> np.ndarray:
         """Return the step from the highest maximum to the posterior mean of all, under the prior of usual mounts.
 
         After a conclusive search, a usual mount no longer makes up for a clearly lower score.
@@ -37,7 +42,7 @@ class CompetingMaxima(NamedTuple):
         best, is_possible = self.maxima[0], self.z_scores < RULED_OUT_SIGMAS[1] + 1
         if is_conclusive:
             is_possible &= [one.deskew != best.deskew or one.score >= TIE_SHARE * best.score for one in self.maxima]
-        logs = -(self.z_scores**2) / 2 - [negative_log_prior(alignment, one.pose) for one in self.maxima]
+        logs = -(self.z_scores**2) / 2 - [negative_log_prior(self.alignment, one.pose) for one in self.maxima]
         weights = np.where(is_possible, np.exp(logs - logs.max()), 0) + 1e-12
         return np.average([local_coordinates(best.pose, one.pose) for one in self.maxima], 0, weights)
 
@@ -78,7 +83,7 @@ def competing_maxima(alignment: EdgeAlignment, search: SearchResult, motion: Mot
     for other in best_of_each_sweep_model(others):
         if other.deskew.sweep_model != sweep_model and other.score > CONTENDER_SHARE * start.score:
             maxima += maximise(alignment.at(level, other.deskew), [other.pose], 8)
-    return CompetingMaxima(maxima, _z_scores(alignment, maxima, level), level)
+    return CompetingMaxima(alignment, maxima, _z_scores(alignment, maxima, level), level)
 
 
 def _sharpness(alignment: EdgeAlignment, maximum: Hypothesis) -> float:

@@ -50,7 +50,7 @@ def rank(alignment: EdgeAlignment, maxima: list[Hypothesis], stage: str) -> Sear
     if best.deskew.sweep_model == leader.deskew.sweep_model:
         neighbours += nearby
     peak_ratio = best.score / max(competing_score, best.score / MAX_PEAK_RATIO, 1e-9)
-    return SearchResult(best, neighbours, _significance(alignment, best), peak_ratio, stage)
+    return SearchResult(best, neighbours, significance(alignment, best), peak_ratio, stage)
 
 
 def _split(maxima: list[Hypothesis], leader: Hypothesis) -> tuple[list[Hypothesis], float]:
@@ -67,7 +67,7 @@ def _most_probable(alignment: EdgeAlignment, maxima: list[Hypothesis]) -> Hypoth
     return max(maxima, key=lambda one: (max(one.score, 0) / sigma) ** 2 / 2 - negative_log_prior(alignment, one.pose))
 
 
-def _significance(alignment: EdgeAlignment, maximum: Hypothesis) -> float:
+def significance(alignment: EdgeAlignment, maximum: Hypothesis) -> float:
     """Return the score over its RMS when all the images are shifted together, so that a repeated scene counts once."""
     level = alignment.at(MIDDLE, maximum.deskew).in_view(maximum.pose, 0).subsampled(SHIFTED_EDGES)
     view, random = ProjectedEdges(level, maximum.pose), np.random.default_rng(0)

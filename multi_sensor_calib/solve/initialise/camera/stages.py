@@ -165,8 +165,9 @@ def _tilts_near(up: np.ndarray, pitch_deg: float, roll_deg: float) -> np.ndarray
 AT_HINT = SearchStage("at the hint", lambda space: space.around_hint(0, 2.4, 2), starts=16)
 # Finds half of all cameras, at a quarter of the next stage's cost.
 LEVEL_MOUNTS = SearchStage("level mounts", lambda space: space.near(_tilts_near(T_BODY_OPTICAL[2, :3], 5.6, 4)))
+NEAR_HINT = SearchStage("near the hint", lambda space: space.around_hint(2.3, 7.2, 6))  # the only one for a far camera
 STAGES = (
-    SearchStage("near the hint", lambda space: space.around_hint(2.3, 7.2, 6)),  # the only one for a far camera
+    NEAR_HINT,
     LEVEL_MOUNTS,
     SearchStage("turned and pitched mounts", lambda space: space.near(space.likely_tilts)),
     SearchStage("distant mounts", lambda space: space.far(2, MAX_BASELINE_M), frames=10, level=ROUGH),

@@ -1,30 +1,23 @@
-"""What the images show of the timing: the de-skew hypothesis, the clock offset, and velocities without odometry."""
+"""What the images show of the timing: a search over de-skew hypotheses and clock offsets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from ....model.pose import local_coordinates, retract
+from ....model.pose import retract
 from ...frontend.edges.image_edges import COARSE, MIDDLE
-from ...frontend.edges.pyramid import road_headings
-from ...problem import Alternative, Marginals, Problem, solve
-from ...problem.blocks import FREE_OFFSET_S, SceneBlocks
 from ...problem.edges.alignment import EdgeAlignment, Hypothesis, ProjectedEdges
 from ...problem.edges.deskew import Deskew
-from ...problem.factors.edge_alignment import probabilities
 from ...problem.trajectory import pose_at
 from .maximise import highest, maximise
 
-MAX_OFFSET_S = 0.16  # a clock that is 100 ms off, and a stamp at either end of the sweep
+MAX_OFFSET_S = 0.26  # images that are 200 ms late, and a stamp at either end of the sweep
 OFFSET_STEP_ANGLE, OFFSET_STEP_RANGE_S = np.radians(0.35), (0.012, 0.2)  # a step moves the frames this far apart
 VIEW_MARGIN = np.radians(20)
 AXIAL_STEPS = np.outer((0, 0.2, -0.2), np.eye(6)[5])  # a sweep's skew can pass for a move along the optical axis
 FINALIST_SHARE = 0.8  # of the best score
 MIN_SEAM_GAIN = 0.02  # of the score; less may be luck
-OBSERVABLE_OFFSET_S = 0.005  # the standard deviation below which the data, and not the stamps, gives the offset
-CONTRADICTION_SIGMAS = 3.0  # beyond the stamps' tolerance, for a less certain offset to replace them
-STILL_PROBABILITY = 0.4  # before the images are seen, of a rig with no odometry
 
 
 def search_timing(alignment: EdgeAlignment, start: Hypothesis) -> list[Hypothesis]:
@@ -118,53 +111,3 @@ def _find_seam(alignment: EdgeAlignment, start: Hypothesis) -> float | None:
         if len(totals) and totals.max() > best_gain:
             best_gain, seam = totals.max(), float(azimuths[inward[totals.argmax()]])
     return seam
-
-
-@dataclass(frozen=True, eq=False)
-class MotionEstimate:
-    """The likeliest priors, the hypothesis and velocities (frames, 2) under them, and the poses under the others."""
-
-    blocks: SceneBlocks
-    start: Hypothesis
-    velocities: np.ndarray
-    is_offset_observable: bool = False
-    alternatives: tuple[Alternative, ...] = ()
-
-    @property
-    def is_driving(self) -> bool:
-        """Whether the frames without odometry seem to have been taken on the move."""
-        return self.blocks.heading is not None
-
-
-def estimate_motion(alignment: EdgeAlignment, blocks: SceneBlocks, start: Hypothesis) -> MotionEstimate:
-    estimate = MotionEstimate(blocks, start, np.zeros((len(alignment.frames), 2)))
-    if alignment.motion.is_moving:
-        estimate = _with_clock_offset(alignment, estimate)
-    return _with_velocities(alignment, estimate) if alignment.motion.has_unknown_skew else estimate
-
-
-def _with_clock_offset(alignment: EdgeAlignment, estimate: MotionEstimate) -> MotionEstimate:
-    """Fit the offset, and keep it if the data shows it, or if the stamps cannot be trusted either."""
-    free = replace(estimate.blocks, estimates_offset=True)
-    problem = solve(free.problem(alignment, estimate.start, MIDDLE, estimate.velocities))
-    fitted, sigma = free.solution(problem, estimate.start), np.sqrt(Marginals(problem).of(free.time_offset).item())
-    contradicts_stamps = abs(fitted.deskew.offset) > free.sync_tolerance + CONTRADICTION_SIGMAS * sigma
-    is_observable = bool(sigma < OBSERVABLE_OFFSET_S or (sigma < FREE_OFFSET_S / 3 and contradicts_stamps))
-    if is_observable or fitted.deskew.source == "firing order":  # such a sweep may be stamped at either end
-        return replace(estimate, blocks=free, start=fitted, is_offset_observable=is_observable)
-    return replace(estimate, start=with_offset(alignment, fitted, 0))
-
-
-def _with_velocities(alignment: EdgeAlignment, estimate: MotionEstimate) -> MotionEstimate:
-    """Compare standing still with driving along each road that the scans show, by their marginal likelihoods."""
-    roads = road_headings([scan.road_scores for scan in alignment.motion.scans if scan.twist is None])
-    models = [replace(estimate.blocks, heading=heading) for heading in (None, *roads)]
-    still = estimate.blocks.problem(alignment, estimate.start, MIDDLE, estimate.velocities)
-    problems = [solve(Problem(model.with_velocity_prior(still.state), still.factors)) for model in models]
-    priors = [STILL_PROBABILITY] + [(1 - STILL_PROBABILITY) / len(roads)] * len(roads)
-    posteriors = probabilities(problems, priors)
-    blocks, state = models[posteriors.argmax()], problems[posteriors.argmax()].state
-    steps = [local_coordinates(state[blocks.pair], problem.state[blocks.pair]) for problem in problems]
-    alternatives = tuple(map(Alternative.with_probability, steps, posteriors))
-    start, velocities = replace(estimate.start, pose=state[blocks.pair]), state[blocks.velocities].reshape(-1, 2)
-    return replace(estimate, blocks=blocks, start=start, velocities=velocities, alternatives=alternatives)

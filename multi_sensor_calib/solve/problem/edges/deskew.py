@@ -15,6 +15,8 @@ from ..trajectory import displacements
 
 MIN_TWIST = (0.015, 0.25)  # rad/s and m/s, RMS over the frames: slower motion is registration noise
 CLEAR_MAJORITY = 3  # the scans decide whether they are compensated if one answer has this many times the votes
+# How near a camera's axis the nearest and the median file must begin. The sky gives no returns, so most begin late.
+CUT_AT_AXIS = np.radians([10, 45])
 PERIODS_S = (SWEEP_S, SWEEP_S / 2)  # scanners spin at 10 or 20 Hz
 
 
@@ -24,6 +26,7 @@ class Deskew:
 
     With "firing order", the sweep lasts `period` seconds and is centred on its stamp. With "azimuth", it is a turn of
     `period` seconds (negative if clockwise) that passes `stamp_azimuth` at its stamp and starts `seam` radians away.
+    Both only set the instant from which the offset counts: where the stamp really lies is part of that offset.
     """
 
     source: Literal["none", "point times", "firing order", "azimuth"] = "none"
@@ -124,6 +127,26 @@ class EgoMotion:
         by_order = deskew.source == "firing order" and self.is_in_firing_order
         return self.has_point_times or bool(self.is_compensated) or by_order
 
+    @property
+    def has_stamps(self) -> bool:
+        return all(scan.stamp_ns is not None for scan in self.scans)
+
+    @property
+    def stamps_name_an_instant(self) -> bool:
+        """Whether it is known when the points were measured against their stamp, which may lie anywhere in a sweep."""
+        return self.has_point_times or bool(self.is_compensated)
+
+    def is_cut_at_camera(self, deskew: Deskew) -> bool:
+        """Return whether the files' rows begin at the camera's axis, although the sweep runs on unbroken there.
+
+        A driver begins them where the sweep does. These were cut where the scanner triggers the camera, as KITTI's are.
+        """
+        if deskew.source != "azimuth" or deskew.seam != np.pi:
+            return False
+        azimuths = np.array([scan.first_azimuth for scan in self.scans])
+        angles = np.nan_to_num(np.abs((azimuths - deskew.stamp_azimuth + np.pi) % (2 * np.pi) - np.pi), nan=np.pi)
+        return bool(np.less([angles.min(), np.median(angles)], CUT_AT_AXIS).all())
+
     def deskew_without_odometry(self, pose: np.ndarray) -> Deskew:
         """Return the hypothesis under which unknown velocities are fitted. A wrong sense of spin only negates them."""
         return self.initial_deskew() if self.has_point_times else self._by_azimuth(pose, SWEEP_S)
@@ -150,6 +173,13 @@ class EgoMotion:
             times = edges.times if deskew.source == "point times" else np.zeros_like(edges.times)
         is_raw = np.array([not scan.deskewed for scan in self.scans])
         return times * is_raw[edges.frames]
+
+    def mirrored(self, edges: ScanEdges, deskew: Deskew) -> ScanEdges:
+        """Return the de-skewed edges, reflected in a vertical plane through the scanner."""
+        across, edges = self.horizontal_axes[0], self.deskewed(edges, deskew)
+        reflection, position = (np.eye(3) - 2 * np.outer(across, across)).astype(np.float32), self.scanner.position
+        points = ((edges.points - position) @ reflection + position).astype(np.float32)
+        return replace(edges, points=points, normals=edges.normals @ reflection)
 
     def deskewed(self, edges: ScanEdges, deskew: Deskew) -> ScanEdges:
         """Return the edges where they were when their images were taken."""

@@ -17,7 +17,7 @@ RADIAL_SAMPLES = 64  # a lens is smooth, so its radial profile is tabulated and 
 class PixelModel:
     """Predicts the pixels (2, N) of the edges in view at a hypothesis, from six values.
 
-    They are: T_cloud_camera; the three errors of the intrinsics (see `intrinsics_jacobian`); the beam-divergence bias
+    They are: T_cloud_camera; the five errors of the intrinsics (see lens_doubt.py); the beam-divergence bias
     of each kind of edge, in radians; the clock offset; the relative error of the sweep's period; and two horizontal
     velocities for each frame, which count only where it has no odometry. The model is linear in all but the pose.
     """
@@ -72,18 +72,19 @@ class PixelModel:
 
 
 def intrinsics_jacobian(intrinsics: Intrinsics, grid: StereographicGrid, pixels: np.ndarray) -> np.ndarray:
-    """Return the Jacobian (2, 3, N) of projecting through a slightly different lens and back through the given one.
-
-    Its three relative errors are: both focal lengths longer; fx longer and fy shorter; and a radial stretch that grows
-    with the square of the radius, measured in the image's corner.
-    """
+    """Return the Jacobian (2, 5, N) of projecting through a slightly different lens and back through the given one."""
     plane = (pixels - grid.centre[:, None]) * grid.pixel_angle
     radius = np.sqrt((plane**2).sum(0))
     on_plane, on_image = radial_profile(intrinsics, radius)
     gain = np.nan_to_num(on_image / np.gradient(on_image, on_plane) / on_plane)
-    by_focal = plane * np.interp(radius, on_plane, np.clip(gain, 0, 3)) / grid.pixel_angle
-    relative_radius = np.interp(radius, on_plane, np.nan_to_num(on_image)) / (np.hypot(*intrinsics.resolution) / 2)
-    return np.stack([by_focal, by_focal * [[1], [-1]], by_focal * relative_radius**2], 1).astype(np.float32)
+    radial_gain = np.interp(radius, on_plane, np.clip(gain, 0, 3))  # of a move outward, against one around the axis
+    by_focal = plane * radial_gain / grid.pixel_angle
+    image_radius = np.interp(radius, on_plane, np.nan_to_num(on_image, nan=1e9))
+    by_distortion = by_focal * np.minimum(image_radius / (np.hypot(*intrinsics.resolution) / 2), 1.5) ** 2
+    outward = plane / (radius + 1e-9)
+    scale = intrinsics.resolution[0] * np.maximum(radius, on_plane[0]) / image_radius / grid.pixel_angle
+    by_centre = scale * (np.eye(2)[:, :, None] + (radial_gain - 1) * outward[:, None] * outward)
+    return np.stack([by_focal, by_focal * [[1], [-1]], by_distortion, *by_centre], 1).astype(np.float32)
 
 
 def radial_profile(intrinsics: Intrinsics, radius: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

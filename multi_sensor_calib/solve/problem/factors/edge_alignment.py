@@ -69,6 +69,11 @@ class EdgeAlignmentFactor(Factor):
         factor._lookups = [lookup.cropped(pixels) for lookup in self._lookups]
         return factor
 
+    def sample_rays(self, values: Values) -> np.ndarray:
+        """Return the unit rays (N, 3), in the camera's frame, of a few hundred edges."""
+        pixels = self._model.project(values)[1]
+        return self._grid.unproject(pixels[:, :: 1 + pixels.shape[1] // 300].T.astype(float))
+
     def frame_residuals(self, values: Values) -> dict[int, float]:
         """Return, by frame, the median distance in image pixels from a scan edge to the nearest image edge."""
         pixels, steps = self._model.project(values)[1], self._normals * np.exp2(self._coarsening)

@@ -1,0 +1,94 @@
+"""How far the stamps are trusted, whether the data shows the clock offset, and the velocities without odometry."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ....model.bounds import NORMAL_95
+from ....model.pose import local_coordinates
+from ....model.rig import Settings
+from ...frontend.edges.image_edges import MIDDLE
+from ...frontend.edges.pyramid import road_headings
+from ...frontend.sweep import SWEEP_S
+from ...problem import Alternative, Marginals, Problem, solve
+from ...problem.blocks import FREE_OFFSET_S, SceneBlocks
+from ...problem.edges.alignment import EdgeAlignment, Hypothesis
+from ...problem.edges.deskew import Deskew, EgoMotion
+from ...problem.factors.edge_alignment import probabilities
+from .timing import with_offset
+
+OBSERVABLE_OFFSET_S = 0.005  # the standard deviation below which the data, and not the stamps, gives the offset
+CONTRADICTION_SIGMAS = 3.0  # beyond the stamps' tolerance, for a less certain offset to replace them
+STAMP_IN_SWEEP_S = SWEEP_S / 2  # the standard deviation of the time from an untimed sweep's stamp to what a camera sees
+STILL_PROBABILITY = 0.4  # before the images are seen, of a rig with no odometry
+
+
+@dataclass(frozen=True, eq=False)
+class MotionEstimate:
+    """The likeliest priors, the hypothesis and velocities (frames, 2) under them, and the poses under the others."""
+
+    blocks: SceneBlocks
+    start: Hypothesis
+    velocities: np.ndarray
+    alternatives: tuple[Alternative, ...] = ()
+
+    @property
+    def is_offset_observable(self) -> bool:
+        return self.blocks.offset_sigma_s is None
+
+    @property
+    def is_driving(self) -> bool:
+        """Whether the frames without odometry seem to have been taken on the move."""
+        return self.blocks.heading is not None
+
+
+def estimate_motion(
+    alignment: EdgeAlignment, blocks: SceneBlocks, start: Hypothesis, settings: Settings
+) -> MotionEstimate:
+    motion = alignment.motion
+    deskew = start.deskew if motion.is_moving else motion.deskew_without_odometry(start.pose)
+    stamp_sigma = stamp_sigma_s(motion, deskew, settings)
+    offset_sigma = float(np.hypot(settings.clock_error_s / NORMAL_95, stamp_sigma))
+    blocks = replace(blocks, offset_sigma_s=offset_sigma, is_cameras_own=not stamp_sigma)
+    estimate = MotionEstimate(blocks, start, np.zeros((len(alignment.frames), 2)))
+    if motion.is_moving:
+        estimate = _with_clock_offset(alignment, estimate, offset_sigma)
+    return _with_velocities(alignment, estimate) if motion.has_unknown_skew else estimate
+
+
+def stamp_sigma_s(motion: EgoMotion, deskew: Deskew, settings: Settings) -> float:
+    """Return the doubt in when the camera's part of a sweep was measured, against the sweep's stamp.
+
+    Sensors that are stated to be synchronised leave none if the files have no stamps, and so say that they are
+    simultaneous, or if the files show that the scanner triggers the camera.
+    """
+    is_simultaneous = not (motion.has_stamps or motion.is_moving) or motion.is_cut_at_camera(deskew)
+    is_known = motion.stamps_name_an_instant or (is_simultaneous and settings.sync_tolerance is not None)
+    return 0.0 if is_known else STAMP_IN_SWEEP_S
+
+
+def _with_clock_offset(alignment: EdgeAlignment, estimate: MotionEstimate, prior_sigma: float) -> MotionEstimate:
+    """Fit the offset freely. It stays free if the data shows it, or contradicts the stamps; else the prior holds it."""
+    free = replace(estimate.blocks, offset_sigma_s=None, is_cameras_own=False)
+    problem = solve(free.problem(alignment, estimate.start, MIDDLE, estimate.velocities))
+    fitted, sigma = free.solution(problem, estimate.start), np.sqrt(Marginals(problem).of(free.time_offset).item())
+    contradicts_stamps = abs(fitted.deskew.offset) > NORMAL_95 * prior_sigma + CONTRADICTION_SIGMAS * sigma
+    if sigma < OBSERVABLE_OFFSET_S or (sigma < FREE_OFFSET_S / 3 and contradicts_stamps):
+        return replace(estimate, blocks=free, start=fitted)
+    data_share = max(0, 1 - (sigma / FREE_OFFSET_S) ** 2) * prior_sigma**2 / (prior_sigma**2 + sigma**2)
+    return replace(estimate, start=with_offset(alignment, fitted, data_share * fitted.deskew.offset))
+
+
+def _with_velocities(alignment: EdgeAlignment, estimate: MotionEstimate) -> MotionEstimate:
+    """Compare standing still with driving along each road that the scans show, by their marginal likelihoods."""
+    roads = road_headings([scan.road_scores for scan in alignment.motion.scans if scan.twist is None])
+    models = [replace(estimate.blocks, heading=heading) for heading in (None, *roads)]
+    still = estimate.blocks.problem(alignment, estimate.start, MIDDLE, estimate.velocities)
+    problems = [solve(Problem(model.with_velocity_prior(still.state), still.factors)) for model in models]
+    priors = [STILL_PROBABILITY] + [(1 - STILL_PROBABILITY) / len(roads)] * len(roads)
+    posteriors = probabilities(problems, priors)
+    blocks, state = models[posteriors.argmax()], problems[posteriors.argmax()].state
+    steps = [local_coordinates(state[blocks.pair], problem.state[blocks.pair]) for problem in problems]
+    alternatives = tuple(map(Alternative.with_probability, steps, posteriors))
+    start, velocities = replace(estimate.start, pose=state[blocks.pair]), state[blocks.velocities].reshape(-1, 2)
+    return replace(estimate, blocks=blocks, start=start, velocities=velocities, alternatives=alternatives)

@@ -1,0 +1,85 @@
+"""Tests a scene's frames against each other, since a sensor may have moved while they were recorded."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ...model.pose import local_coordinates
+from ..estimate import Estimate
+from ..initialise.camera.dissent import find_dissent
+from ..initialise.camera.ranking import SearchResult, significance
+from ..initialise.camera.stages import AT_HINT, NEAR_HINT, SearchStage
+from ..problem import Alternative, inflated
+from ..verdict.consistency import MOVED_CHI_SQUARE, moved, squared_distance
+from .scene_pair import ScenePair
+from .scene_solution import SceneSolution
+
+MIN_SIGNIFICANCE = 6.0  # of the whole; with less, no frame's disagreement means anything
+CHANCE_SIGNIFICANCE = 2.0  # frames with less do not fit the pose at all
+SUSPECT_CHI_SQUARE = 17.0  # from here on, the bounds reach towards the latest frames' own pose
+
+logger = logging.getLogger(__name__)
+
+
+def checked_for_moves(pair: ScenePair, solution: SceneSolution, search: SearchResult, whole: Estimate) -> Estimate:
+    """Return the failure of a sensor that moved, or else the whole estimate, with bounds that allow for a move."""
+    alignment, best = solution.maxima.alignment, replace(solution.maxima.maxima[0], pose=solution.hypothesis.pose)
+    if len(alignment.frames) < 2 or search.significance < MIN_SIGNIFICANCE:
+        return whole
+    dissent = find_dissent(alignment, best)
+    if dissent is None:
+        return whole
+    pair.announce("comparing frames")
+    if solution.motion.is_offset_observable:  # fewer frames may not show it, and must not fall back on the stamps
+        pair = replace(pair, settings=replace(pair.settings, sync_tolerance=None))
+    hint = best.pose if dissent.pose is None else dissent.pose
+    theirs = _from_frames(replace(pair, hint=hint), dissent.frames, [AT_HINT, NEAR_HINT])
+    logger.info("%s: frames %s fit otherwise: %s", pair.camera.key, dissent.frames, theirs and theirs.diagnostics)
+    if theirs is None:
+        return _without_pose(pair, solution, dissent.frames, whole)
+    assert theirs.pose is not None and whole.pose is not None and whole.covariance is not None
+    dissent = find_dissent(alignment, best, [theirs.pose])  # now that their pose is known, it tells the frames apart
+    if dissent is None:
+        return whole
+    theirs = replace(theirs, frames=tuple(dissent.frames))
+    other_frames = [frame for frame in alignment.frames if frame not in dissent.frames]
+    others = _from_frames(replace(pair, hint=best.pose), other_frames, [AT_HINT])
+    if others is None:
+        return whole
+    chi_square = squared_distance(theirs, others)
+    logger.info("%s: the two groups of frames differ by a chi-square of %.0f", pair.camera.key, chi_square)
+    if failure := moved(theirs, others, pair.camera.all_frames):
+        return replace(failure, residuals=whole.residuals)
+    latest = max(theirs, others, key=lambda estimate: max(estimate.frames)).pose
+    assert latest is not None
+    weight = float(np.interp(chi_square, (SUSPECT_CHI_SQUARE, MOVED_CHI_SQUARE), (0, 1)))
+    covariance = inflated(whole.covariance, [Alternative(local_coordinates(whole.pose, latest), weight)])
+    return whole.with_covariance(covariance)
+
+
+def _from_frames(pair: ScenePair, frames: list[int], stages: list[SearchStage]) -> Estimate | None:
+    """Return the estimate from these frames alone, if they give an unambiguous one."""
+    alignment = pair.alignment(frames)
+    search = pair.search(alignment, stages)
+    if search is not None and search.is_unambiguous(pair.options):
+        with suppress(np.linalg.LinAlgError):
+            return pair.estimate(alignment, search, pair.solve(alignment, search))
+    return None
+
+
+def _without_pose(pair: ScenePair, solution: SceneSolution, frames: list[int], whole: Estimate) -> Estimate:
+    """Return a failure if the last frames fit neither a pose of their own nor that of the others."""
+    alignment, names = solution.maxima.alignment, [frame.name for frame in pair.camera.all_frames]
+    last_fitting = max(set(alignment.frames) - set(frames))
+    trailing = [frame for frame in frames if frame > last_fitting]
+    if whole.reason or len(trailing) < 2:
+        return whole
+    if significance(pair.alignment(trailing), solution.hypothesis) > CHANCE_SIGNIFICANCE:
+        return whole
+    reason = (
+        f"the frames from {names[trailing[0]]} on do not fit the pose that the earlier ones give: if the sensor moved, "
+        f"calibrate with --from {names[trailing[0]]}; if its view was dark or blocked, with --to {names[last_fitting]}"
+    )
+    return replace(whole, reason=reason, wants_more=False)
