@@ -40,7 +40,6 @@ class Run:
 
     seed: int
     fault: str
-    is_sound: bool
     description: str
     result: Result
     errors: np.ndarray

@@ -111,11 +111,16 @@ def _file_stream(
     files = _files_by_stem(folder, suffixes)
     stamp_by_name = _file_stamps(files, stamps)
     if len(stamp_by_name) <= len(files) / 2:
-        names = list(files)
+        names = sorted(files, key=_natural_order)
         return Stream(str(folder), names, None, lambda index: read(files[names[index]], None))
     names = sorted(stamp_by_name, key=stamp_by_name.__getitem__)
     times = Times(np.array([stamp_by_name[name] for name in names], np.int64))
     return Stream(str(folder), names, times, lambda index: read(files[names[index]], stamp_by_name[names[index]]))
+
+
+def _natural_order(name: str) -> str:
+    """Return a key by which 9 comes before 10, as it was recorded."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name)
 
 
 def _files_by_stem(folder: Path, suffixes: Sequence[str]) -> dict[str, Path]:

@@ -4,8 +4,9 @@ A frame table has a row for each frame and a column for each stream. It holds th
 The first stream is a LiDAR's, and every frame has one of its scans.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from ..compute.parallel import parallel_map
 from ..model.errors import InputError
 from . import selection
+from .motion import image_step, motion_weights
 from .pairing import neighbour_index, pair_stamps
 from .streams import Stream
 
@@ -23,10 +25,18 @@ MAX_RELATIVE_SHARPNESS = 1.2  # an image that is sharper than this times the med
 
 @dataclass(frozen=True, eq=False)
 class AlignedStream:
-    """A stream, with its stamps on the root LiDAR's clock if it has any."""
+    """A stream, with its stamps on the root LiDAR's clock if it has any.
+
+    Without stamps, `successors` gives the next message of each, if they are known to be consecutive.
+    """
 
     stream: Stream[Any]
     stamps: np.ndarray | None
+    successors: Mapping[int, int] = field(default_factory=dict)
+
+    def neighbour(self, index: int) -> int | None:
+        """Return the message next to this one, from which motion can be told."""
+        return self.successors.get(index) if self.stamps is None else neighbour_index(self.stamps, index)
 
 
 def frame_table(streams: Sequence[AlignedStream]) -> np.ndarray:
@@ -92,7 +102,16 @@ def _select(
         # Reduce each parked segment to its candidate, so that a second pass samples the driving more densely.
         kept = [segments[i] if is_driving[i] else [candidates[i]] for i in range(segment_count)]
         return _select(table[np.concatenate(kept)], streams, scored_columns, count, refine=False)
-    return table[candidates][selection.select_diverse(differences, sync_weights[candidates] * quality, count)]
+    weights = sync_weights[candidates] * quality
+    if is_driving.any():
+        weights *= motion_weights(parallel_map(partial(_step_at, streams[0]), table[candidates, 0].tolist()))
+    return table[candidates][selection.select_diverse(differences, weights, count)]
+
+
+def _step_at(lidar: AlignedStream, index: int) -> np.ndarray | None:
+    """Return the LiDAR's motion around one scan, forward in time and for one period."""
+    neighbour = lidar.neighbour(index)
+    return None if neighbour is None else image_step(lidar.stream, *sorted((index, neighbour)))
 
 
 def _sync_weights(table: np.ndarray, streams: Sequence[AlignedStream]) -> np.ndarray:

@@ -15,7 +15,8 @@ from . import accumulation
 from .capture import read_capture
 from .keyframes import AlignedStream, frame_table, select_keyframes
 from .kitti_folder import is_kitti, read_kitti
-from .pairing import align_clock, neighbour_index, usable_stamps
+from .motion import consecutive_sweeps
+from .pairing import align_clock, usable_stamps
 from .rig_file import RIG_FILE, read_rig
 from .streams import Contents, Stream
 
@@ -46,6 +47,8 @@ class Recording:
         root = next(iter(contents.lidars.values()), None)
         self.lidars = {name: self._align(name, stream, root) for name, stream in contents.lidars.items()}
         self.cameras = {name: self._align(name, stream, root) for name, stream in contents.cameras.items()}
+        if root and root.times is None and self.rig.settings.sync_tolerance is None:
+            self._find_consecutive_sweeps()
         self.notes = list(dict.fromkeys(self.notes))
 
     @property
@@ -103,6 +106,13 @@ class Recording:
         if aligned.approximate:
             self.rig = replace(self.rig, settings=self.rig.settings.with_sync_tolerance(UNSYNCHRONISED_S))
         return AlignedStream(stream, aligned.stamps)
+
+    def _find_consecutive_sweeps(self) -> None:
+        """Give numbered files their neighbours if they are a drive, where late images look like a wrong pose."""
+        for name, lidar in self.lidars.items():
+            if successors := consecutive_sweeps(lidar.stream):
+                self.lidars[name] = replace(lidar, successors=successors)
+                self.notes.append(f"the numbered scans of {name} are consecutive sweeps of a moving LiDAR")
 
     def _explain_no_frames(self, aligned_streams: Sequence[AlignedStream]) -> str:
         streams = [aligned.stream for aligned in aligned_streams]
@@ -171,8 +181,7 @@ def _lazy_frame(row: list[int], lidars: Mapping[str, AlignedStream], cameras: Ma
     images = {name: index for name, index in zip(cameras, row[len(lidars) :], strict=True) if index >= 0}
     neighbours = {}
     for name, index in scans.items():
-        stamps = lidars[name].stamps
-        neighbour = None if stamps is None else neighbour_index(stamps, index)
+        neighbour = lidars[name].neighbour(index)
         if neighbour is not None:
             neighbours[name] = neighbour
     root = next(iter(lidars.values()))

@@ -17,6 +17,8 @@ NEW_SCENE_DIFFERENCE = 0.02  # a board that has moved changes more
 UNRELATED_DIFFERENCE = 0.5  # a larger difference makes a scene no more useful
 FIXED_VIEW_DIFFERENCE = 0.6  # a board near a fixed camera changes up to about half the view, and driving three quarters
 STILL_DIFFERENCE = 0.004  # from one message to the next, while a board is held still
+LATEST_SHARE = 0.07  # of the candidates count as the last
+MIN_LATEST_SHARE = 0.3  # of the median weight: a frame with less is poor
 MIN_STILLNESS = 0.05  # low enough to lose to a new still pose, and high enough to beat a repeated one
 
 
@@ -61,15 +63,18 @@ def stillness(current: Thumbnail, following: Thumbnail) -> float:
 def select_diverse(differences: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
     """Return the sorted indices of up to `count` candidates, by weighted farthest-point sampling.
 
-    The candidates are in order of time. `differences` is (N, N), and `weights` is (N,).
+    The candidates are in order of time. `differences` is (N, N), and `weights` is (N,). One of the last is always
+    taken, unless they are poor, since only they show a sensor that has moved lately.
     """
     total = len(weights)
     novelty = np.full(total, UNRELATED_DIFFERENCE)  # the difference from the most similar selected candidate
     spacing = np.full(total, float(total))  # the distance in the list to the nearest selected candidate
-    selected = []
+    selected, latest = list[int](), max(1, round(LATEST_SHARE * total))
     for _ in range(min(count, total)):
         # A little weight on the spacing spreads the selection over time, and breaks ties.
         scores = (weights + 1e-9) * (novelty + NEW_SCENE_DIFFERENCE / 10) * spacing**0.25
+        if not selected and scores[-latest:].max() > MIN_LATEST_SHARE * np.median(scores):
+            scores[:-latest] = 0
         best = int(scores.argmax())
         selected.append(best)
         novelty = np.minimum(novelty, differences[best])

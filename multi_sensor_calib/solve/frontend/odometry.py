@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
+from ...compute.registration import MIN_POINTS, register, voxel_size
 from ...model.data import Frame, Scan
 from ...model.stamps import seconds_between
 from ..geometry import sample_returns, voxel_keys
@@ -14,18 +14,9 @@ from .sweep import SWEEP_S, keeps_order
 
 MAX_GAP_S = 0.35  # registration with no guess holds over about 5 m
 STILL_TWIST = (0.005, 0.08)  # rad/s and m/s: slower than both is registration noise
-POINTS, MIN_POINTS, MIN_OVERLAP = 12_000, 500, 0.4
-VOXELS_PER_RANGE = 25  # about 0.4 m in a street, and 0.15 m in a room
-CORRESPONDENCE_VOXELS = (10, 2.5, 1)  # the first spans a sweep's travel on a motorway
-MIN_CONDITION = 0.006  # on bare ground, the weakest direction has less than this share of the strongest's information
+POINTS = 12_000
 REVISIT_S = 0.01  # a rosette passes each place several times a sweep, this far apart, so motion smears its surfaces
 MIN_SMEAR_VOXELS, DESKEW_ROUNDS = 0.05, 3
-
-
-class _Registration(NamedTuple):
-    twist: np.ndarray
-    mean_error: float
-    is_reliable: bool
 
 
 def moving_scans(frame: Frame, lidar_ids: Iterable[str]) -> dict[str, Scan]:
@@ -51,15 +42,17 @@ def _estimate_twist(scan: Scan, neighbour: Scan, seconds: float) -> np.ndarray |
     samples = [_timed_sample(scan), _timed_sample(neighbour)]
     if min(len(points) for points, _ in samples) < MIN_POINTS:
         return None
-    voxel = float(np.clip(np.median(np.linalg.norm(samples[0][0], axis=1)) / VOXELS_PER_RANGE, 0.1, 0.5))
-    fits = [_register([points for points, _ in samples], voxel, seconds)]
-    is_smeared = not scan.deskewed and np.linalg.norm(fits[0].twist[3:]) * SWEEP_S > MIN_SMEAR_VOXELS * voxel
-    if is_smeared and _revisits(*samples[0], voxel):
+    (points, _), (neighbours_points, _) = samples
+    voxel = voxel_size(points)
+    fits = [register(points, neighbours_points, voxel)]
+    speed = np.linalg.norm(fits[0].pose[:3, 3]) / abs(seconds)
+    if not scan.deskewed and speed * SWEEP_S > MIN_SMEAR_VOXELS * voxel and _revisits(*samples[0], voxel):
         for _ in range(DESKEW_ROUNDS):
-            clouds = [points + displacements(points, fits[-1].twist, times) for points, times in samples]
-            fits.append(_register(clouds, voxel, seconds))
+            twist = twist_between(fits[-1].pose, seconds)
+            target, source = (points + displacements(points, twist, times) for points, times in samples)
+            fits.append(register(target, source, voxel))
     best = min(fits, key=lambda fit: fit.mean_error)  # the first, if the sweep was already de-skewed
-    return best.twist if best.is_reliable else None
+    return twist_between(best.pose, seconds) if best.is_reliable else None
 
 
 def _timed_sample(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
@@ -77,17 +70,3 @@ def _revisits(points: np.ndarray, times: np.ndarray, voxel: float) -> bool:
     order = np.argsort(cells, kind="stable")
     gaps = np.abs(np.diff(times[order]))[np.diff(cells[order]) == 0]
     return bool(2 * (gaps > REVISIT_S).sum() > len(gaps))
-
-
-def _register(clouds: list[np.ndarray], voxel: float, seconds: float) -> _Registration:
-    import small_gicp
-
-    (target, tree), (source, _) = (small_gicp.preprocess_points(points, voxel, num_threads=1) for points in clouds)
-    pose, limits = np.eye(4), {"max_iterations": 12, "num_threads": 1}
-    for distance in voxel * np.array(CORRESPONDENCE_VOXELS):
-        fit = small_gicp.align(target, source, tree, pose, max_correspondence_distance=distance, **limits)
-        pose = fit.T_target_source
-    weakest, _, strongest = np.linalg.eigvalsh(fit.H[3:, 3:])
-    is_reliable = fit.num_inliers >= MIN_OVERLAP * source.size() and weakest > MIN_CONDITION * strongest
-    mean_error = fit.error / fit.num_inliers if fit.num_inliers else np.inf
-    return _Registration(twist_between(pose, seconds), mean_error, is_reliable)

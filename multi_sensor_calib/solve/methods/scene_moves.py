@@ -8,15 +8,17 @@ import numpy as np
 
 from ...model.pose import local_coordinates
 from ..estimate import Estimate
+from ..frontend.edges.image_edges import MIDDLE
 from ..initialise.camera.dissent import find_dissent
 from ..initialise.camera.ranking import SearchResult, significance
 from ..initialise.camera.stages import AT_HINT, NEAR_HINT, SearchStage
 from ..problem import Alternative, inflated
+from ..problem.edges.alignment import ProjectedEdges
 from ..verdict.consistency import MOVED_CHI_SQUARE, moved, squared_distance
 from .scene_pair import ScenePair
 from .scene_solution import SceneSolution
 
-MIN_SIGNIFICANCE = 6.0  # of the whole; with less, no frame's disagreement means anything
+MIN_SIGNIFICANCE = 6.0  # frames that would reach less at the right pose prove nothing by not fitting
 CHANCE_SIGNIFICANCE = 2.0  # frames with less do not fit the pose at all
 SUSPECT_CHI_SQUARE = 17.0  # from here on, the bounds reach towards the latest frames' own pose
 
@@ -38,7 +40,7 @@ def checked_for_moves(pair: ScenePair, solution: SceneSolution, search: SearchRe
     theirs = _from_frames(replace(pair, hint=hint), dissent.frames, [AT_HINT, NEAR_HINT])
     logger.info("%s: frames %s fit otherwise: %s", pair.camera.key, dissent.frames, theirs and theirs.diagnostics)
     if theirs is None:
-        return _without_pose(pair, solution, dissent.frames, whole)
+        return _without_pose(pair, solution, search, dissent.frames, whole)
     assert theirs.pose is not None and whole.pose is not None and whole.covariance is not None
     dissent = find_dissent(alignment, best, [theirs.pose])  # now that their pose is known, it tells the frames apart
     if dissent is None:
@@ -69,12 +71,16 @@ def _from_frames(pair: ScenePair, frames: list[int], stages: list[SearchStage]) 
     return None
 
 
-def _without_pose(pair: ScenePair, solution: SceneSolution, frames: list[int], whole: Estimate) -> Estimate:
+def _without_pose(
+    pair: ScenePair, solution: SceneSolution, search: SearchResult, frames: list[int], whole: Estimate
+) -> Estimate:
     """Return a failure if the last frames fit neither a pose of their own nor that of the others."""
     alignment, names = solution.maxima.alignment, [frame.name for frame in pair.camera.all_frames]
     last_fitting = max(set(alignment.frames) - set(frames))
     trailing = [frame for frame in frames if frame > last_fitting]
-    if whole.reason or len(trailing) < 2:
+    edges = ProjectedEdges(alignment.at(MIDDLE, solution.hypothesis.deskew), solution.hypothesis.pose).edges
+    share = edges.weights[np.isin(np.array(alignment.frames)[edges.frames], trailing)].sum() / edges.weights.sum()
+    if whole.reason or search.significance * np.sqrt(share) < MIN_SIGNIFICANCE:  # too few edges to expect a fit
         return whole
     if significance(pair.alignment(trailing), solution.hypothesis) > CHANCE_SIGNIFICANCE:
         return whole

@@ -21,7 +21,7 @@ FLAT_POSE = np.full(6, FLAT)
 NEAR_START = np.repeat([0.1, 2.0], 3)  # radians and metres: keeps a pose finite along an axis that nothing constrains
 FREE_OFFSET_S = 0.05  # of a clock offset that is estimated
 BEAM_DIVERGENCE = np.radians(0.06)  # a beam's width makes near or bright things look this much wider
-SWEEP_PERIOD = 0.03  # relative
+SWEEP_PERIOD, GUESSED_PERIOD = 0.03, 0.5  # relative; the second is for a drive with no stamps
 SPEED_M_S, SPEED_CHANGE_M_S, SIDESLIP_M_S = 7.0, 4.0, 0.05  # of a vehicle in town, where there is no odometry
 
 
@@ -75,7 +75,8 @@ class SceneBlocks:
         state = state.with_block(self.time_offset, np.array([start.deskew.offset]), [FREE_OFFSET_S])
         if self.offset_sigma_s is not None:
             state = state.with_prior(self.time_offset, np.zeros(1), diagonal([max(self.offset_sigma_s, 1e-5)]))
-        state = state.with_block(period, np.zeros(1), [SWEEP_PERIOD])
+        is_period_guessed = alignment.motion.is_moving and not alignment.motion.has_stamps
+        state = state.with_block(period, np.zeros(1), [GUESSED_PERIOD if is_period_guessed else SWEEP_PERIOD])
         state = self.with_velocity_prior(state.with_block(self.velocities, velocities.ravel(), [0]))
         variables = self.pair, self.intrinsics, divergence, self.time_offset, period, self.velocities
         inflation = self.options.gradient_inflation[level]
