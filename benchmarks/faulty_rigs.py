@@ -83,9 +83,7 @@ def run(fault: str | None, seed: int) -> Run:
     if result.estimate is not None:
         errors[:] = *distance(result.estimate, faulty.truth), projection_error_deg(faulty, frames[-1], result)
     description = f"{faulty.fault} {faulty.detail} | {faulty.case.description}"
-    return Run(
-        seed, faulty.fault if faulty.case.sound else "degenerate", faulty.case.sound, description, result, errors
-    )
+    return Run(seed, faulty.fault if faulty.case.sound else "degenerate", description, result, errors)
 
 
 def summarise(runs: list[Run]) -> None:

@@ -14,13 +14,15 @@ import numpy as np
 from ..compute.parallel import parallel_map
 from ..model.errors import InputError
 from . import selection
-from .motion import image_step, motion_weights
+from .motion import image_step, standardised
 from .pairing import neighbour_index, pair_stamps
 from .streams import Stream
 
 SPARE_CANDIDATE_LIMITS = (36, 200)  # two spare candidates are decoded for each wanted frame, within these limits
 SYNC_SCALE_NS = 50_000_000  # messages this far apart have half the weight
 MAX_RELATIVE_SHARPNESS = 1.2  # an image that is sharper than this times the median gains no more weight
+MAX_LEVERAGE = 4.0  # the most weight that a frame gains by moving unlike the rest
+NEW_MOTION_DIFFERENCE = 0.5  # motions a standard deviation apart make even one scene as good as two unrelated ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +105,10 @@ def _select(
         kept = [segments[i] if is_driving[i] else [candidates[i]] for i in range(segment_count)]
         return _select(table[np.concatenate(kept)], streams, scored_columns, count, refine=False)
     weights = sync_weights[candidates] * quality
-    if is_driving.any():
-        weights *= motion_weights(parallel_map(partial(_step_at, streams[0]), table[candidates, 0].tolist()))
+    # A clock offset shows only in how the frames' motions differ.
+    motions = standardised(parallel_map(partial(_step_at, streams[0]), table[candidates, 0].tolist()))
+    weights *= 1 + np.minimum((motions**2).sum(1), MAX_LEVERAGE)
+    differences = differences + NEW_MOTION_DIFFERENCE * np.linalg.norm(motions[:, None] - motions, axis=2)
     return table[candidates][selection.select_diverse(differences, weights, count)]
 
 

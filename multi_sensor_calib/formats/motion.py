@@ -18,7 +18,6 @@ TYPICAL_RANGE_M = 15.0  # a translation moves the image about as much as a rotat
 STILL_STEP = 0.002  # radians of image motion from sweep to sweep; less is noise
 MAX_STEP_CHANGE = 0.25  # of a step's size, from one sweep to the next; separate scenes differ by more
 PROBES = 6
-MAX_LEVERAGE = 4.0
 
 
 def image_step(scans: Stream[Scan], index: int, neighbour: int) -> np.ndarray | None:
@@ -33,14 +32,13 @@ def image_step(scans: Stream[Scan], index: int, neighbour: int) -> np.ndarray | 
     return local_coordinates(np.eye(4), fit.pose) / np.repeat([1, TYPICAL_RANGE_M], 3) if fit.is_reliable else None
 
 
-def motion_weights(steps: Sequence[np.ndarray | None]) -> np.ndarray:
-    """Return each frame's weight: 1, and more the further its motion is from the mean, which shows a clock offset."""
-    weights, known = np.ones(len(steps)), {n: step for n, step in enumerate(steps) if step is not None}
+def standardised(steps: Sequence[np.ndarray | None]) -> np.ndarray:
+    """Return how each step (N, 6) differs from the mean, in standard deviations. It is zero where unknown."""
+    deviations, known = np.zeros((len(steps), 6)), {n: step for n, step in enumerate(steps) if step is not None}
     if known:
         motions = np.array(list(known.values()))
-        squares = np.square(motions - motions.mean(0)).sum(1)
-        weights[list(known)] += np.minimum(squares / (squares.mean() + (3 * STILL_STEP) ** 2), MAX_LEVERAGE)
-    return weights
+        deviations[list(known)] = (motions - motions.mean(0)) / np.sqrt(motions.var(0).sum() + (3 * STILL_STEP) ** 2)
+    return deviations
 
 
 def consecutive_sweeps(scans: Stream[Scan]) -> dict[int, int]:

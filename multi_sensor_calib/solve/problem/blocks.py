@@ -13,13 +13,13 @@ from .factor import Key, RelativePose
 from .factors.edge_alignment import EdgeAlignmentFactor
 from .lens_doubt import FIXED_CENTRE
 from .optimise import Problem
-from .state import State, diagonal, extrinsic
+from .state import State, extrinsic
 
 # All are standard deviations.
 FLAT = 10.0  # of a block that only the data determines
 FLAT_POSE = np.full(6, FLAT)
 NEAR_START = np.repeat([0.1, 2.0], 3)  # radians and metres: keeps a pose finite along an axis that nothing constrains
-FREE_OFFSET_S = 0.05  # of a clock offset that is estimated
+FREE_OFFSET_S, HELD_OFFSET_S = 0.05, 1e-5  # of a clock offset that is estimated, and of one that is not
 BEAM_DIVERGENCE = np.radians(0.06)  # a beam's width makes near or bright things look this much wider
 SWEEP_PERIOD, GUESSED_PERIOD = 0.03, 0.5  # relative; the second is for a drive with no stamps
 SPEED_M_S, SPEED_CHANGE_M_S, SIDESLIP_M_S = 7.0, 4.0, 0.05  # of a vehicle in town, where there is no odometry
@@ -42,16 +42,14 @@ def pair_state(pair: RelativePose, pose: np.ndarray, sigmas: np.ndarray = NEAR_S
 class SceneBlocks:
     """The blocks of the scene method for one pair, and what their priors depend on.
 
-    `offset_sigma_s` is the prior of the clock offset, about zero; None leaves it free. Frames with no odometry drove
-    along the road at `heading`, or stood still if it is None. `tile_angle` is given where the camera's other pairs set
-    it. An offset that `is_cameras_own` is shared by those pairs; any other also holds this LiDAR's timing.
+    Unless it `estimates_offset`, the clock offset stays where it starts. Frames with no odometry drove along the road
+    at `heading`, or stood still if it is None. `tile_angle` is given where the camera's other pairs set it.
     """
 
     pair: RelativePose
     options: SolverOptions
     tile_angle: float | None = None
-    offset_sigma_s: float | None = None
-    is_cameras_own: bool = False
+    estimates_offset: bool = False
     heading: float | None = None
 
     @property
@@ -60,7 +58,7 @@ class SceneBlocks:
 
     @property
     def time_offset(self) -> Key:
-        return Key("time offset", (self.pair.child,) if self.is_cameras_own else self.pair)
+        return Key("time offset", self.pair)
 
     @property
     def velocities(self) -> Key:
@@ -72,9 +70,8 @@ class SceneBlocks:
         state = pair_state(self.pair, start.pose)
         state = state.with_block(self.intrinsics, np.zeros(5), [*self.options.intrinsics_sigmas, *[FIXED_CENTRE] * 2])
         state = state.with_block(divergence, np.zeros(len(EDGE_KINDS)), [BEAM_DIVERGENCE for _ in EDGE_KINDS])
-        state = state.with_block(self.time_offset, np.array([start.deskew.offset]), [FREE_OFFSET_S])
-        if self.offset_sigma_s is not None:
-            state = state.with_prior(self.time_offset, np.zeros(1), diagonal([max(self.offset_sigma_s, 1e-5)]))
+        offset_sigma = FREE_OFFSET_S if self.estimates_offset else HELD_OFFSET_S
+        state = state.with_block(self.time_offset, np.array([start.deskew.offset]), [offset_sigma])
         is_period_guessed = alignment.motion.is_moving and not alignment.motion.has_stamps
         state = state.with_block(period, np.zeros(1), [GUESSED_PERIOD if is_period_guessed else SWEEP_PERIOD])
         state = self.with_velocity_prior(state.with_block(self.velocities, velocities.ravel(), [0]))

@@ -45,6 +45,7 @@ def moved(first: Estimate, second: Estimate, frames: Sequence[Frame]) -> Estimat
 
 
 def _own_covariance(estimate: Estimate) -> np.ndarray:
-    """Return the covariance without the errors that all frames share, such as those of the intrinsics."""
+    """Return the covariance without the errors that all frames share. A clock's error is felt at each one's speed."""
     assert estimate.covariance is not None
-    return estimate.covariance - (estimate.solved.sensor_covariance if estimate.solved else 0)
+    shared = estimate.solved.sensor_covariance if estimate.solved else 0
+    return estimate.covariance - shared + (0 if estimate.timing_covariance is None else estimate.timing_covariance)

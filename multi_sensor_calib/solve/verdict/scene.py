@@ -69,7 +69,7 @@ def remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings
     cause = max(shares, key=shares.__getitem__)
     is_main = shares[cause] > MAIN_SHARE * (variances + by_centre)[part].sum()
     if is_main and cause == "timing":
-        return _timing_remedy(alignment, solution, settings)
+        return _timing_remedy(solution, settings)
     if is_main and cause == "intrinsics":
         return _intrinsics_remedy(alignment, solution)
     axis, scenes = REMEDIES[part.start + int(np.argmax(variances[part]))]
@@ -79,12 +79,12 @@ def remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings
     return f"{text}; record them standing still" if solution.motion.is_driving or alignment.motion.is_moving else text
 
 
-def _timing_remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings) -> str:
+def _timing_remedy(solution: SceneSolution, settings: Settings) -> str:
     text = (
         "at a steady speed an error of timing looks like a shift along the road: add frames at other speeds or "
         "standing still"
     )
-    if not solution.motion.blocks.is_cameras_own and not alignment.motion.stamps_name_an_instant:
+    if solution.motion.stamp_sigma_s:
         return f"the sweeps have no point times, and {text}, or record point times"
     if settings.sync_tolerance is None:
         return f"the clocks may differ, and {text}, or state a sync_tolerance if the sensors are synchronised"
@@ -117,7 +117,7 @@ def assumptions(alignment: EdgeAlignment, solution: SceneSolution, settings: Set
             f"images and scans are synchronised as stamped, to within {1000 * settings.clock_error_s:g} ms: "
             "the motion does not show a clock offset"
         )
-        if not known.stamps_name_an_instant and fitted.blocks.is_cameras_own:
+        if not known.stamps_name_an_instant and not fitted.stamp_sigma_s:
             texts.append("the scans have no point times, and the scanner triggers the camera as it sweeps past")
     if known.has_unknown_skew:
         driving = "while driving along the road, at speeds that the images show"

@@ -25,16 +25,22 @@ STILL_PROBABILITY = 0.4  # before the images are seen, of a rig with no odometry
 
 @dataclass(frozen=True, eq=False)
 class MotionEstimate:
-    """The likeliest priors, the hypothesis and velocities (frames, 2) under them, and the poses under the others."""
+    """The likeliest priors, the hypothesis and velocities (frames, 2) under them, and the poses under the others.
+
+    `offset_sigma_s` is the doubt in the clock offset that the fit does not hold. `stamp_sigma_s` is the part of its
+    prior that comes from not knowing where in a sweep the stamp lies.
+    """
 
     blocks: SceneBlocks
     start: Hypothesis
     velocities: np.ndarray
+    offset_sigma_s: float
+    stamp_sigma_s: float
     alternatives: tuple[Alternative, ...] = ()
 
     @property
     def is_offset_observable(self) -> bool:
-        return self.blocks.offset_sigma_s is None
+        return self.blocks.estimates_offset
 
     @property
     def is_driving(self) -> bool:
@@ -47,16 +53,15 @@ def estimate_motion(
 ) -> MotionEstimate:
     motion = alignment.motion
     deskew = start.deskew if motion.is_moving else motion.deskew_without_odometry(start.pose)
-    stamp_sigma = stamp_sigma_s(motion, deskew, settings)
-    offset_sigma = float(np.hypot(settings.clock_error_s / NORMAL_95, stamp_sigma))
-    blocks = replace(blocks, offset_sigma_s=offset_sigma, is_cameras_own=not stamp_sigma)
-    estimate = MotionEstimate(blocks, start, np.zeros((len(alignment.frames), 2)))
+    stamp_sigma = _stamp_sigma_s(motion, deskew, settings)
+    prior_sigma = float(np.hypot(settings.clock_error_s / NORMAL_95, stamp_sigma))
+    estimate = MotionEstimate(blocks, start, np.zeros((len(alignment.frames), 2)), prior_sigma, stamp_sigma)
     if motion.is_moving:
-        estimate = _with_clock_offset(alignment, estimate, offset_sigma)
+        estimate = _with_clock_offset(alignment, estimate)
     return _with_velocities(alignment, estimate) if motion.has_unknown_skew else estimate
 
 
-def stamp_sigma_s(motion: EgoMotion, deskew: Deskew, settings: Settings) -> float:
+def _stamp_sigma_s(motion: EgoMotion, deskew: Deskew, settings: Settings) -> float:
     """Return the doubt in when the camera's part of a sweep was measured, against the sweep's stamp.
 
     Sensors that are stated to be synchronised leave none if the files have no stamps, and so say that they are
@@ -67,16 +72,20 @@ def stamp_sigma_s(motion: EgoMotion, deskew: Deskew, settings: Settings) -> floa
     return 0.0 if is_known else STAMP_IN_SWEEP_S
 
 
-def _with_clock_offset(alignment: EdgeAlignment, estimate: MotionEstimate, prior_sigma: float) -> MotionEstimate:
-    """Fit the offset freely. It stays free if the data shows it, or contradicts the stamps; else the prior holds it."""
-    free = replace(estimate.blocks, offset_sigma_s=None, is_cameras_own=False)
+def _with_clock_offset(alignment: EdgeAlignment, estimate: MotionEstimate) -> MotionEstimate:
+    """Fit the offset. It stays free if the data shows it or contradicts the stamps; else its posterior is kept."""
+    free, prior_sigma = replace(estimate.blocks, estimates_offset=True), estimate.offset_sigma_s
+    if not alignment.motion.twist_changes.any():
+        return replace(estimate, start=with_offset(alignment, estimate.start, 0))
     problem = solve(free.problem(alignment, estimate.start, MIDDLE, estimate.velocities))
-    fitted, sigma = free.solution(problem, estimate.start), np.sqrt(Marginals(problem).of(free.time_offset).item())
-    contradicts_stamps = abs(fitted.deskew.offset) > NORMAL_95 * prior_sigma + CONTRADICTION_SIGMAS * sigma
-    if sigma < OBSERVABLE_OFFSET_S or (sigma < FREE_OFFSET_S / 3 and contradicts_stamps):
-        return replace(estimate, blocks=free, start=fitted)
-    data_share = max(0, 1 - (sigma / FREE_OFFSET_S) ** 2) * prior_sigma**2 / (prior_sigma**2 + sigma**2)
-    return replace(estimate, start=with_offset(alignment, fitted, data_share * fitted.deskew.offset))
+    fitted, variance = free.solution(problem, estimate.start), Marginals(problem).of(free.time_offset).item()
+    variance /= max(1 - variance / FREE_OFFSET_S**2, 1e-6)  # of the data alone, without that prior
+    offset, sigma = fitted.deskew.offset, np.sqrt(variance)
+    if sigma < OBSERVABLE_OFFSET_S or abs(offset) > NORMAL_95 * prior_sigma + CONTRADICTION_SIGMAS * sigma:
+        return replace(estimate, blocks=free, start=fitted, offset_sigma_s=0.0)
+    gain = prior_sigma**2 / (prior_sigma**2 + variance)
+    start = with_offset(alignment, fitted, gain * offset)
+    return replace(estimate, start=start, offset_sigma_s=prior_sigma * float(np.sqrt(1 - gain)))
 
 
 def _with_velocities(alignment: EdgeAlignment, estimate: MotionEstimate) -> MotionEstimate:

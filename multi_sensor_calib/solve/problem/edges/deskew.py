@@ -14,6 +14,8 @@ from ...frontend.sweep import SWEEP_S
 from ..trajectory import displacements
 
 MIN_TWIST = (0.015, 0.25)  # rad/s and m/s, RMS over the frames: slower motion is registration noise
+# The standard deviations in roll, pitch and yaw (rad/s), and along each axis (m/s), that sway and noise alone can give.
+SWAY = np.array([0.1, 0.1, 0.02, 0.3, 0.3, 0.3])
 CLEAR_MAJORITY = 3  # the scans decide whether they are compensated if one answer has this many times the votes
 # How near a camera's axis the nearest and the median file must begin. The sky gives no returns, so most begin late.
 CUT_AT_AXIS = np.radians([10, 45])
@@ -63,6 +65,21 @@ class EgoMotion:
         twists = np.array([np.zeros(6) if scan.twist is None else scan.twist for scan in self.scans], np.float32)
         rms_speeds = np.sqrt((twists**2).reshape(-1, 2, 3).sum(2).mean(0))
         return twists if (rms_speeds > MIN_TWIST).any() else np.zeros_like(twists)
+
+    @cached_property
+    def twist_changes(self) -> np.ndarray:
+        """How each frame's twist differs from the mean (frames, 6), which is all that shows a clock offset.
+
+        Axes that only sway are left out: sway changes too quickly for odometry to follow, and would bias the offset.
+        """
+        axes, is_known = np.kron(np.eye(2), frame_about(self.scanner.up)), ~self.lacks_odometry[:, None]
+        changes = (self.twists - self.mean_twist) @ axes * is_known
+        return ((changes * (np.sqrt((changes**2).mean(0)) > SWAY)) @ axes.T).astype(np.float32)
+
+    @cached_property
+    def mean_twist(self) -> np.ndarray:
+        """The mean (6,) over the frames that have odometry."""
+        return self.twists.sum(0) / max(1, np.count_nonzero(~self.lacks_odometry))
 
     @cached_property
     def lacks_odometry(self) -> np.ndarray:

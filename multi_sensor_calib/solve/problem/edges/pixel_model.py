@@ -32,6 +32,8 @@ class PixelModel:
         self._by_divergence = -view.normals * pixels_per_radian
         self._is_kind = (measured.kinds == np.array(EDGE_KINDS)[:, None]).astype(np.float32)
         self._point_velocities = np.ascontiguousarray(point_velocities(measured.points, motion.twists[frames]).T)
+        without_sway = (motion.mean_twist + motion.twist_changes).astype(np.float32)
+        self._by_offset = np.ascontiguousarray(-point_velocities(measured.points, without_sway[frames]).T)
         self._sweep_times = motion.sweep_times(measured, deskew).astype(np.float32)
         self._horizontal_axes = motion.horizontal_axes.astype(np.float32)
         seconds = motion.sweep_times(measured, motion.deskew_without_odometry(hypothesis.pose))
@@ -43,7 +45,8 @@ class PixelModel:
     def project(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
         """Return the edges' points (3, N) in the camera's frame, and their pixels (2, N)."""
         intrinsics, divergence, offset, period, velocities = (value.astype(np.float32) for value in values[1:])
-        points = self._points + self._point_velocities * (period * self._sweep_times - (offset - self._offset))
+        points = self._points + self._point_velocities * (period * self._sweep_times)
+        points += self._by_offset * (offset - self._offset)
         if velocities.any():
             frame_velocities = self._horizontal_axes.T @ velocities.reshape(-1, 2).T
             points += frame_velocities.take(self._frames, 1) * self._skew_times
@@ -59,14 +62,13 @@ class PixelModel:
         x, y, z = points
         by_point = by_x, by_y, by_z = self._grid.projection_gradient(points, directions)
         by_cloud_point = pose[:3, :3].astype(np.float32) @ by_point
-        by_time = (by_cloud_point * self._point_velocities).sum(0)
         return np.vstack([
             by_y * z - by_z * y, by_z * x - by_x * z, by_x * y - by_y * x,
             -by_point,
             self._by_intrinsics[0] * directions[0] + self._by_intrinsics[1] * directions[1],
             self._is_kind * (self._by_divergence * directions).sum(0),
-            -by_time,
-            by_time * self._sweep_times,
+            (by_cloud_point * self._by_offset).sum(0),
+            (by_cloud_point * self._point_velocities).sum(0) * self._sweep_times,
             self._horizontal_axes @ by_cloud_point * self._skew_times,
         ])  # fmt: skip
 
