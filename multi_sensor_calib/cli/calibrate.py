@@ -15,6 +15,7 @@ from ..model.keys import LIDAR
 from ..model.relate import transform_between
 from ..model.result import Result
 from ..model.rig import METHODS, Board, Rig, Settings, Tolerance
+from ..model.swaps import refuse_swapped
 from .inputs import add_recording_arguments, open_input
 from .status import StatusDisplay, add_verbose_argument, status_display
 from .summary import format_results
@@ -80,6 +81,7 @@ def _calibrate(
     while True:
         with display.progress() as progress:
             results = calibrate(rig, frames, progress)
+        results = refuse_swapped(results, recording.rig)  # with the mounts of the sensors that were left out too
         need_more = [result.child_id for result in results if result.quality.wants_more]
         if not need_more or len(frames) >= max_frames:
             return frames, results

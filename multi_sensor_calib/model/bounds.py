@@ -11,6 +11,12 @@ def bounds_95(covariance: np.ndarray) -> tuple[float, float]:
     return float(np.degrees(radius_95(covariance[:3, :3]))), radius_95(covariance[3:6, 3:6])
 
 
+def covariance_with_bounds(rotation_deg: float, translation_m: float) -> np.ndarray:
+    """Return the 6×6 covariance that has these 95% bounds, and is the same along every axis."""
+    deviations = np.array([np.radians(rotation_deg), translation_m]) / radius_95(np.eye(3))
+    return np.diag(np.repeat(deviations, 3) ** 2)
+
+
 def radius_95(covariance: np.ndarray) -> float:
     """Return the 95th percentile of the length of a zero-mean Gaussian vector with this covariance."""
     return length_95(np.linalg.eigvalsh(covariance))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from .bounds import bounds_95, radius_95
+from .bounds import bounds_95, covariance_with_bounds
 from .errors import require
 from .keys import CAMERA, LIDAR, SensorKey, camera_key, lidar_key
 from .pose import adjoint, inverse
@@ -68,8 +68,7 @@ def covariance_of(quality: Quality) -> np.ndarray | None:
     """Return the result's 6×6 covariance or, if it has only bounds, the isotropic one with those bounds."""
     if quality.covariance is not None or quality.rotation_deg is None or quality.translation_m is None:
         return quality.covariance
-    deviations = np.array([np.radians(quality.rotation_deg), quality.translation_m]) / radius_95(np.eye(3))
-    return np.diag(np.repeat(deviations, 3) ** 2)
+    return covariance_with_bounds(quality.rotation_deg, quality.translation_m)
 
 
 def _pose_graph(results: Iterable[Result]) -> dict[SensorKey, dict[SensorKey, Relation]]:

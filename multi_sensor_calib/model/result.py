@@ -1,6 +1,6 @@
 """The result of a calibration, with its quality and diagnostics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -13,6 +13,7 @@ from .rig import PoseDistance
 from .schema import Bound, Covariance, External, Pose, Seconds, Stamp, Text
 
 CheckedPose = Annotated[np.ndarray, External(shape=(4, 4), check=checked_pose)]
+NOTABLE_RATIO = 1.2  # of two bounds; a smaller difference changes no decision
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,21 @@ class Quality:
     # The 95% bound on the direction in which a pixel looks, by the extrinsic and the intrinsics together. It is this,
     # and not `rotation_deg`, that the tolerance limits.
     projection_deg: Bound | None = None
-    mount_deviation: PoseDistance | None = None  # of the estimate from the mount; None without either
+    mount_deviation: PoseDistance | None = None  # from the mount; None without one, or without a clear pose
+
+    @property
+    def has_bounds(self) -> bool:
+        return self.rotation_deg is not None and self.translation_m is not None
+
+    @property
+    def direction_deg(self) -> float | None:
+        """Return the angle that the tolerance limits: `projection_deg`, or `rotation_deg` in a result without one."""
+        return self.rotation_deg if self.projection_deg is None else self.projection_deg
+
+    @property
+    def doubts_principal_point(self) -> bool:
+        """Return whether the physical rotation is notably less certain than the projection."""
+        return (self.rotation_deg or 0) > NOTABLE_RATIO * (self.direction_deg or 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,3 +131,14 @@ class Result:
     def estimate(self) -> np.ndarray | None:
         """Return the extrinsic, or a failure's best estimate, which is fit for display only."""
         return self.extrinsic if self.passed else self.quality.best_estimate
+
+    @property
+    def bounded_estimate(self) -> np.ndarray | None:
+        """Return the estimate, unless it is that of a failure without bounds, which may be wrong by any amount."""
+        return self.estimate if self.passed or self.quality.has_bounds else None
+
+    def failed(self, reason: str) -> "Result":
+        """Return this result as a failure that has no bounds, and that more frames would not mend."""
+        unbounded = replace(self.quality, rotation_deg=None, translation_m=None, projection_deg=None, covariance=None)
+        quality = replace(unbounded, reason=reason, wants_more=False, best_estimate=self.estimate)
+        return replace(self, extrinsic=None, quality=quality)

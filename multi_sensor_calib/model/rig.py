@@ -8,9 +8,9 @@ import numpy as np
 
 from .data import Scan
 from .errors import checked_id, require
-from .keys import SENSOR_KINDS, SensorKey
+from .keys import SENSOR_KINDS, SensorKey, lidar_key
 from .lens import Intrinsics
-from .pose import checked_pose, inverse
+from .pose import checked_pose, distance, inverse
 from .schema import External, Pose, Text
 
 METHODS = ("auto", "scene", "board")
@@ -58,6 +58,14 @@ class PoseDistance:
         is_valid = 0 <= self.rotation_deg <= 180 and 0 <= self.translation_m < np.inf
         require(is_valid, "rotation_deg must be 0 to 180, and translation_m a distance")
 
+    @staticmethod
+    def between(a: np.ndarray, b: np.ndarray) -> "PoseDistance":
+        degrees, metres = distance(a, b)
+        return PoseDistance(min(degrees, 180.0), metres)  # rounding can take a half turn just past 180°
+
+    def __str__(self) -> str:
+        return f"{self.rotation_deg:.2f}° and {self.translation_m:.3f} m"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -93,7 +101,8 @@ class Sensor:
 
     `mount` is the nominal pose in the vehicle frame, and `hint` is an earlier pose in the root LiDAR's frame. For a
     camera, both are poses of its optical frame. `frame` is the TF frame. `mount_tolerance` is the 95% bound on the
-    error of the mount against the root's, and overrides the rig's; without either, the mount is only a hint.
+    error of the mount against the root's, and overrides the rig's; without either, the mount is only a hint. If the
+    root has one of its own, that error adds to every other sensor's.
     """
 
     mount: Pose | None = None
@@ -106,6 +115,7 @@ class Sensor:
         for name in ("mount", "hint"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, checked_pose(getattr(self, name), name))
+        _check_mount_tolerance(self.mount_tolerance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +166,7 @@ class Rig:
         for key in self.sensors:
             checked_id(key.id, f"{key.noun} id")
         check_time_to_live(self.time_to_live)
+        _check_mount_tolerance(self.mount_tolerance)
 
     @property
     def sensors(self) -> dict[SensorKey, Sensor]:
@@ -206,6 +217,17 @@ class Rig:
         sensors = {key: replace(sensor, hint=hints.get(key, sensor.hint)) for key, sensor in self.sensors.items()}
         return self.with_sensors(sensors)
 
+    def with_mounts_of(self, vehicle: "Rig") -> "Rig":
+        """Return this rig with the vehicle's mounts and their tolerances, if the vehicle has all of its sensors."""
+        if not all(key in vehicle for key in self.sensors):
+            return self
+        part = vehicle.only(self.cameras, self.lidars)
+        sensors = {
+            key: replace(self.sensor(key), mount=sensor.mount, mount_tolerance=sensor.mount_tolerance)
+            for key, sensor in part.sensors.items()
+        }
+        return replace(self.with_sensors(sensors), mount_tolerance=part.mount_tolerance)
+
     def updated(self, later: "Rig") -> "Rig":
         """Return the later rig, with the sensors that only this one has added, and in this one's order."""
         return later.with_sensors(self.sensors | later.sensors)
@@ -213,7 +235,8 @@ class Rig:
     def only(self, cameras: Iterable[str], lidars: Iterable[str]) -> "Rig":
         """Return this rig with only these cameras and LiDARs, in this order.
 
-        If that changes the root, the hints are dropped, since they are in the root's frame.
+        If that changes the root, the hints are dropped, since they are in the root's frame. Mount tolerances are
+        against the old root, so they hold only together with the new root's.
         """
         part = replace(
             self,
@@ -222,7 +245,23 @@ class Rig:
         )
         if self.root == next(iter(part.lidars), None):
             return part
-        return part.with_hints(dict.fromkeys(part.sensors))
+        part = part.with_hints(dict.fromkeys(part.sensors))
+        if not part.lidars:
+            return part
+        new_root = lidar_key(part.root)
+        if tolerance := self.mount_tolerance_of(new_root):
+            return part.with_sensors(
+                part.sensors | {new_root: replace(part.sensor(new_root), mount_tolerance=tolerance)}
+            )
+        return part.with_sensors({key: replace(sensor, mount_tolerance=None) for key, sensor in part.sensors.items()})
+
+    def mount_tolerance_of(self, key: SensorKey) -> PoseDistance | None:
+        return self.sensor(key).mount_tolerance or self.mount_tolerance
+
+    def mount_in_root(self, child: SensorKey) -> np.ndarray | None:
+        """Return T_root_child by the two mounts, if both are known."""
+        root_mount, mount = self.lidars[self.root].mount, self.sensor(child).mount
+        return None if root_mount is None or mount is None else inverse(root_mount) @ mount
 
     def hint(self, lidar_id: str, child: SensorKey) -> np.ndarray | None:
         """Return the child's likely pose in that LiDAR's frame, from both hints or else from both mounts."""
@@ -237,3 +276,8 @@ class Rig:
 
 def check_time_to_live(days: int) -> None:
     require(1 <= days <= 255, "time_to_live must be 1 to 255 days")
+
+
+def _check_mount_tolerance(tolerance: PoseDistance | None) -> None:
+    is_positive = tolerance is None or min(tolerance.rotation_deg, tolerance.translation_m) > 0
+    require(is_positive, "mount_tolerance needs a rotation_deg and a translation_m above zero: no mount is exact")

@@ -11,12 +11,14 @@ from ..model.keys import Pair, SensorKey, lidar_key
 from ..model.result import Result
 from ..model.rig import Rig
 from ..model.stamps import now_ns
+from ..model.swaps import refuse_swapped
 from .estimate import Estimate, Progress, silent
 from .frontend.sensor_data import SensorData
 from .methods.pairs import PairMeasurer
 from .methods.rig import solve_rig
 from .options import SolverOptions
 from .verdict import judge
+from .verdict.mounts import with_mount
 
 STANDARD_PIXELS, STANDARD_BEAMS = 1_300_000, 16  # the least that the standard asks of a camera and of a LiDAR
 
@@ -45,7 +47,8 @@ def calibrate(
         estimates = solve_rig(data, pairs.estimates)
     progress("done", 1.0)
     stamp_ns = now_ns()
-    return [_result(data, child, estimate, options, stamp_ns) for child, estimate in estimates.items()]
+    results = [_result(data, child, estimate, options, stamp_ns) for child, estimate in estimates.items()]
+    return refuse_swapped(results, rig)
 
 
 def _check_input(data: SensorData) -> None:
@@ -61,6 +64,7 @@ def _check_input(data: SensorData) -> None:
 def _result(data: SensorData, child: SensorKey, estimate: Estimate, options: SolverOptions, stamp_ns: int) -> Result:
     rig, diagnostics = data.rig, replace(estimate.diagnostics, options=options.changes())
     estimate = replace(estimate, warnings=(*estimate.warnings, *_below_standard(rig, child)), diagnostics=diagnostics)
+    estimate = with_mount(estimate, rig, child)
     quality = judge(estimate, rig.settings.tolerance, data.frames)
     logger.info("%s, by the %s method: %s", child, quality.method, quality.diagnostics)
     return Result(

@@ -71,7 +71,11 @@ class Configuration:
         sensors = stored.sensors
         for key, observed in self.observed_rig.sensors.items():
             sensors[key] = overlaid(observed, sensors[key]) if key in sensors else observed
-        return replace(stored.with_sensors(sensors), vehicle_id=stored.vehicle_id or self.observed_rig.vehicle_id)
+        return replace(
+            stored.with_sensors(sensors),
+            vehicle_id=stored.vehicle_id or self.observed_rig.vehicle_id,
+            mount_tolerance=stored.mount_tolerance or self.observed_rig.mount_tolerance,
+        )
 
     def set_rig(self, rig: Rig) -> None:
         """Store a rig. The rig.yaml that it replaces is kept, byte for byte, in old_rigs/."""

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rclpy.node import Node
@@ -15,6 +15,7 @@ from ...formats.recording import MAX_CHOSEN_FRAMES, MORE_FRAMES_FACTOR
 from ...model.config import Config
 from ...model.errors import ServiceError
 from ...model.rig import Rig, Settings
+from ...model.swaps import refuse_swapped
 from .. import convert, names
 from ..common.calls import RemoteAction, RemoteService
 from ..common.limits import CFSU_TIMEOUT_S, MAX_REPLY_BYTES, SDAU_READ_TIMEOUT_S
@@ -35,6 +36,7 @@ class InitiatorClients:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.get_config = RemoteService(node, srv.GetConfig, names.GET_CONFIG)
+        self.get_rig = RemoteService(node, srv.GetRig, names.GET_RIG)
         self.store_results = RemoteService(node, srv.StoreResults, names.STORE_RESULTS)
         self.get_found_rig = RemoteService(node, srv.GetRig, names.GET_FOUND_RIG)
         self.get_rig_data = RemoteService(node, srv.GetRigData, names.GET_RIG_DATA)
@@ -48,6 +50,7 @@ class Batch:
     configs: list[Config]
     cameras: list[str]
     lidars: list[str]
+    vehicle: Rig  # the CFSU's rig, which has every sensor and the mounts
     rig: Rig = field(default_factory=lambda: Rig({}, {}))
     frames: list[msg.Frame] = field(default_factory=list)
     live: bool = False
@@ -58,10 +61,10 @@ class Batch:
         self.frames = [*self.frames, *reply.frames] if reply.live else list(reply.frames)
         if not reply.frames:
             return
-        # The SDAU knows the sensors, and the configurations give the hints and the settings.
-        found = self.rig.updated(convert.rig_from(reply.rig))
+        # The SDAU knows the sensors, the CFSU's rig their mounts, and the configurations the hints and the settings.
+        found = self.rig.updated(convert.rig_from(reply.rig)).with_mounts_of(self.vehicle)
         first = self.configs[0]
-        rig = Rig(found.cameras, found.lidars, first.settings, first.vehicle_id, first.time_to_live)
+        rig = replace(found, settings=first.settings, vehicle_id=first.vehicle_id, time_to_live=first.time_to_live)
         hints = {config.pair.child: config.hint for config in self.configs if config.hint is not None}
         self.rig = rig.with_hints(hints)
 
@@ -119,7 +122,9 @@ class Session:
         groups: dict[tuple[str, Settings], list[Config]] = {}
         for config in configs:
             groups.setdefault((config.lidar_id, config.settings), []).append(config)
-        return [_new_batch(group, other_lidars) for group in groups.values()]
+        reply = await self._clients.get_rig.call(srv.GetRig.Request(), CFSU_TIMEOUT_S)
+        vehicle = convert.rig_from(reply.rig)
+        return [_new_batch(group, other_lidars, vehicle) for group in groups.values()]
 
     async def _fetch_configs(self) -> list[Config]:
         """Return the requested configurations, waiting for the CFSU to learn of sensors that have only just started."""
@@ -222,12 +227,14 @@ class Session:
         goal = Solve.Goal(rig=convert.rig_msg(batch.rig), frames=batch.frames, caller=caller)
         reply = await self._clients.solve.call(goal, feedback=relay, cancelled=self._cancelled)
         wanted = {(config.type, config.child_id) for config in batch.configs}
-        return [result for result in reply.results if (result.type, result.child_id) in wanted]
+        # The JCU knew only the batch's sensors, but one of them may be swapped with any other.
+        results = refuse_swapped(list(map(convert.result_from, reply.results)), batch.vehicle)
+        return [convert.result_msg(result) for result in results if (result.type, result.child_id) in wanted]
 
 
-def _new_batch(configs: list[Config], other_lidars: list[str]) -> Batch:
+def _new_batch(configs: list[Config], other_lidars: list[str], vehicle: Rig) -> Batch:
     """Return an empty batch for configurations that share their parent, which is its first LiDAR."""
     children = [config.pair.child for config in configs]
     cameras = [child.id for child in children if child.is_camera]
     lidars = [configs[0].lidar_id, *other_lidars, *(child.id for child in children if child.is_lidar)]
-    return Batch(configs, cameras, list(dict.fromkeys(lidars)))
+    return Batch(configs, cameras, list(dict.fromkeys(lidars)), vehicle)
