@@ -18,6 +18,8 @@ ARGUMENTS = {  # each one's default and description
     "nodes": ("cfsu,sdau,jcu,initiator,bridge", "Which of these run on this machine."),
     "rig": ("", "A rig.yaml. Without one, the sensors are found on the live topics."),
     "input": ("", "A capture folder or bag for the SDAU to serve, in place of live topics."),
+    "from": ("", "The input's first frame to serve: its name, seconds from the start, or a Unix time."),
+    "to": ("", "The input's last frame to serve, likewise."),
     "store": ("", "The CFSU's folder. By default, under the user's data folder."),
     "captures": ("", "The folder in which the initiator may save captures. By default, beside the default store."),
     "host": ("127.0.0.1", "The address that the bridge listens on."),
@@ -32,7 +34,7 @@ ARGUMENTS = {  # each one's default and description
 }
 PARAMETERS: dict[str, dict[str, type]] = {
     "cfsu": {"store": str, "rig": str, "input": str},
-    "sdau": {"rig": str, "input": str},
+    "sdau": {"rig": str, "input": str, "from": str, "to": str},
     "jcu": {},
     "initiator": {"captures": str},
     "bridge": {"host": str, "port": int, "allow": str, "allow_write": bool},

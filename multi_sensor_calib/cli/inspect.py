@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    recording = open_recording(arguments.input, arguments.rig)
+    recording = open_recording(arguments.input, arguments.rig, arguments.start, arguments.end)
     rig = recording.rig
     if arguments.print_rig:
         print(rig_text(rig), end="")

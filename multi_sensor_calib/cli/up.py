@@ -14,7 +14,7 @@ CORE_NODES = ("cfsu", "sdau", "jcu", "initiator", "bridge")
 # The options that each node takes as parameters of the same name.
 NODE_OPTIONS = {
     "cfsu": ("store", "rig", "input"),
-    "sdau": ("rig", "input"),
+    "sdau": ("rig", "input", "from", "to"),
     "initiator": ("captures",),
     "bridge": ("host", "port", "allow", "allow_write"),
     "monitor": ("recalibrate",),
@@ -23,6 +23,8 @@ NODE_OPTIONS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--input", type=Path, help="a capture folder or bag to serve, in place of live topics")
+    parser.add_argument("--from", metavar="WHEN", help="the input's first frame to serve, as for calibrate")
+    parser.add_argument("--to", metavar="WHEN", help="its last frame to serve")
     parser.add_argument("--rig", type=Path, metavar="FILE", help="a rig.yaml that supplies or overrides what is found")
     parser.add_argument("--store", type=Path, metavar="DIR", help="where configurations and results are kept")
     parser.add_argument("--captures", type=Path, metavar="DIR", help="where the initiator may save what it collects")

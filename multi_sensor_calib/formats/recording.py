@@ -19,6 +19,7 @@ from .motion import consecutive_sweeps
 from .pairing import align_clock, usable_stamps
 from .rig_file import RIG_FILE, read_rig
 from .streams import Contents, Stream
+from .stretch import Limit, select_stretch
 
 BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 SHORT_RECORDING_FRAMES = 24  # the frames of a recording this short were picked by hand, so all are used
@@ -28,12 +29,17 @@ MORE_FRAMES_FACTOR = 3
 _DESCRIPTION_FILES = (RIG_FILE, "metadata.yaml")  # either marks its folder as a recording
 
 
-def open_recording(path: Path | str, rig_file: Path | str | None = None) -> "Recording":
-    """Open a capture folder, a bag or a KITTI folder. `rig_file` completes or overrides the recording's own rig."""
+def open_recording(
+    path: Path | str, rig_file: Path | str | None = None, start: Limit = None, end: Limit = None
+) -> "Recording":
+    """Open a capture folder, a bag or a KITTI folder. `rig_file` completes or overrides the recording's own rig.
+
+    `start` and `end` select a stretch. Each is a frame's name, seconds from the recording's start, or a Unix time.
+    """
     path = Path(path)
     rig = None if rig_file is None else read_rig(rig_file)
     require(path.exists(), f"{path}: no such file or folder")
-    return Recording(_read_contents(path, rig))
+    return Recording(select_stretch(_read_contents(path, rig), start, end))
 
 
 class Recording:

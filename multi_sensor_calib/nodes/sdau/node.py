@@ -34,6 +34,9 @@ class Sdau(Node):
         super().__init__("sdau")
         rig_file = parameter(self, "rig", "", "A rig.yaml that supplies or overrides what the topics or the input say.")
         recording = parameter(self, "input", "", "A capture folder or bag to serve, in place of live topics.")
+        start = parameter(self, "from", "", "The input's first frame: a name, seconds from the start, or a Unix time.")
+        end = parameter(self, "to", "", "The input's last frame, likewise.")
+        require(recording or not (start or end), "from and to select a stretch of an input, and there is none")
         silence_s = parameter(self, "silence", 3.0, "Seconds without a message after which a topic is reported.")
         buffer_mib = parameter(self, "buffer_mib", 256, "The most that is buffered of one topic, beyond four messages.")
         require(silence_s > 0 and buffer_mib > 0, "silence and buffer_mib must be positive")
@@ -44,7 +47,7 @@ class Sdau(Node):
         self._found: RecordedSource | SensorDiscovery
         self._source: RecordedSource | LiveSource
         if recording:
-            self._found = self._source = RecordedSource(recording, rig_file)
+            self._found = self._source = RecordedSource(recording, rig_file, start, end)
         else:
             described = read_rig(rig_file) if rig_file else Rig({}, {})
             self._found = SensorDiscovery(self, described, buffer_mib << 20)

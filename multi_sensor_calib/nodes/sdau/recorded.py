@@ -7,8 +7,8 @@ from .request import AcquiredFrames, FrameRequest, check_reply_size, load_with_v
 
 
 class RecordedSource:
-    def __init__(self, path: str, rig_file: str) -> None:
-        self._recording = open_recording(path, rig_file or None)
+    def __init__(self, path: str, rig_file: str, start: str = "", end: str = "") -> None:
+        self._recording = open_recording(path, rig_file or None, start or None, end or None)
         self._recording.select_streams(None, None)  # refuses a recording that is of no use
         self.rig = self._recording.rig
         self.notes = [*self._recording.notes, *self._recording.problems]
