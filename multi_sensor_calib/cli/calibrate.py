@@ -37,7 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tolerance", type=float, nargs=2, metavar=("DEGREES", "METRES"), help="the largest 95%% bounds that pass"
     )
-    parser.add_argument("--sync-tolerance", type=float, metavar="SECONDS", help="how far paired stamps are trusted")
+    parser.add_argument(
+        "--sync-tolerance", type=float, metavar="SECONDS", help="how far paired stamps are trusted, if that is known"
+    )
     board = parser.add_argument_group("a board, which is otherwise inferred")
     board.add_argument("--board", dest="inner_corners", metavar="7x11", help="its inner corners")
     board.add_argument("--square", metavar="METRES", help="the side of a square")

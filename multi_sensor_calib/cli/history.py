@@ -63,7 +63,7 @@ def _list(store: Store, arguments: argparse.Namespace) -> int:
     if arguments.json:
         print(json.dumps({"results": [_record_json(record) for record in records]}))
     elif records:
-        heading = ("id", "solved", "child", "parent LiDAR", "95% bounds", "state")
+        heading = ("id", "solved", "child", "parent LiDAR", "95% bounds", "from mount", "state")
         print(_format_table([heading, *map(_record_row, records)]))
     else:
         tell("no results")
@@ -110,17 +110,17 @@ def _record_row(record: Record) -> tuple[str, ...]:
     result = record.result
     quality = result.quality
     child = f"{result.pair.child.noun} {result.child_id}"
-    if quality.rotation_deg is None or quality.translation_m is None:
-        bounds = "-"
-    else:
-        bounds = f"{quality.rotation_deg:.3f}° {quality.translation_m:.4f} m"
+    bounds = f"{quality.rotation_deg:.3f}° {quality.translation_m:.4f} m" if quality.has_bounds else "-"
+    if quality.has_own_projection:
+        bounds += f" (projection {quality.projection_deg:.3f}°)"
+    deviation = str(quality.mount_deviation or "-")
     if not record.in_force:
         state = record.note
     elif record.expired:
         state = f"IN FORCE, EXPIRED since {date_text(record.expires_ns)}"
     else:
         state = f"IN FORCE, until {date_text(record.expires_ns)}"
-    return str(record.result_id), date_text(result.stamp_ns), child, result.parent_id, bounds, state
+    return str(record.result_id), date_text(result.stamp_ns), child, result.parent_id, bounds, deviation, state
 
 
 def _format_table(rows: list[tuple[str, ...]]) -> str:

@@ -10,7 +10,8 @@ from ..formats.recording import Recording, open_recording
 from ..formats.rig_file import rig_text
 from ..model.data import Image, Scan
 from ..model.errors import BAD_INPUT, InputError
-from ..model.rig import Camera, Sensor
+from ..model.keys import SensorKey, camera_key, lidar_key
+from ..model.rig import Camera, Rig, Settings
 from ..model.stamps import SECOND_NS
 from .inputs import add_recording_arguments
 from .summary import Rows, format_block, format_frame_count
@@ -37,13 +38,14 @@ def run(arguments: argparse.Namespace) -> int:
     blocks = [f"{arguments.input}: {recording.kind}"]
     for name, lidar in recording.lidars.items():
         heading = f"LiDAR {name} (the root)" if lidar is root else f"LiDAR {name}"
-        blocks.append(format_block(heading, _sensor_rows(lidar, rig.lidars[name], root, problems)))
+        blocks.append(format_block(heading, _sensor_rows(lidar, rig, lidar_key(name), root, problems)))
     for name, camera in recording.cameras.items():
-        blocks.append(format_block(f"camera {name}", _sensor_rows(camera, rig.cameras[name], root, problems)))
+        blocks.append(format_block(f"camera {name}", _sensor_rows(camera, rig, camera_key(name), root, problems)))
     problems += [f"camera {name!r} has no intrinsics" for name, camera in rig.cameras.items() if not camera.intrinsics]
     frame_count = _count_frames(recording, problems)
     verdict = f"{format_frame_count(frame_count)} to calibrate on" if frame_count else "nothing to calibrate on"
-    remarks = [("note", note) for note in recording.notes]
+    remarks = [("clocks", _describe_sync(rig.settings))] if frame_count else []
+    remarks += [("note", note) for note in recording.notes]
     remarks += [("lacking", problem) for problem in dict.fromkeys(problems)]
     blocks.append(format_block(verdict, remarks))
     print("\n\n".join(blocks))
@@ -63,8 +65,20 @@ def _count_frames(recording: Recording, problems: list[str]) -> int:
         return 0
 
 
-def _sensor_rows(aligned: AlignedStream, sensor: Sensor, root: AlignedStream | None, problems: list[str]) -> Rows:
+def _describe_sync(settings: Settings) -> str:
+    if settings.sync_tolerance is not None:
+        return f"paired stamps are trusted to {1000 * settings.sync_tolerance:g} ms"
+    return (
+        "no sync_tolerance is stated: if the rig moves and the data does not show the offset, the bounds allow for "
+        f"{1000 * settings.clock_error_s:g} ms"
+    )
+
+
+def _sensor_rows(
+    aligned: AlignedStream, rig: Rig, key: SensorKey, root: AlignedStream | None, problems: list[str]
+) -> Rows:
     """Yield the rows that describe one sensor, and add what is wrong with it to `problems`."""
+    sensor = rig.sensor(key)
     source = aligned.stream.source
     yield "from", f"{source}, in the frame {sensor.frame}" if sensor.frame else source
     intrinsics = sensor.intrinsics if isinstance(sensor, Camera) else None
@@ -83,7 +97,10 @@ def _sensor_rows(aligned: AlignedStream, sensor: Sensor, root: AlignedStream | N
     if intrinsics:
         yield "lens", f"{intrinsics.model}, focal length {intrinsics.matrix[0, 0]:.1f} px"
     if sensor.mount is not None:
-        yield "mount", "x {:.3f}  y {:.3f}  z {:.3f} m, a hint".format(*sensor.mount[:3, 3])
+        mount_tolerance = sensor.mount_tolerance if aligned is root else rig.mount_tolerance_of(key)
+        role = f"good to {mount_tolerance}" if mount_tolerance else "a hint"
+        x, y, z = sensor.mount[:3, 3]
+        yield "mount", f"x {x:.3f}  y {y:.3f}  z {z:.3f} m, {role}"
     yield from _timing_rows(aligned, root)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ..model.pose import quaternion_xyzw, rpy
-from ..model.result import Result
+from ..model.result import Quality, Result
 from ..model.tf_frames import child_frame_label
 
 LABEL_WIDTH = 18
@@ -45,8 +45,8 @@ def _result_rows(result: Result) -> Rows:
         yield "reason", quality.reason
     else:
         yield from _pose_rows(result, result.extrinsic)
-    if quality.rotation_deg is not None and quality.translation_m is not None:
-        yield "95% bounds", f"{quality.rotation_deg:.3f}° and {quality.translation_m:.4f} m"
+    if quality.has_bounds:
+        yield from _bound_rows(quality)
     if result.passed and quality.time_offset_s is not None:
         offset_ms = f"{1000 * quality.time_offset_s:+.1f}"
         if quality.time_offset_bound_s is not None:
@@ -60,6 +60,16 @@ def _result_rows(result: Result) -> Rows:
         yield "assumed", assumption
     for warning in quality.warnings:
         yield "warning", warning
+
+
+def _bound_rows(quality: Quality) -> Rows:
+    yield "95% bounds", f"{quality.rotation_deg:.3f}° and {quality.translation_m:.4f} m"
+    if quality.has_own_projection:
+        yield "in projection", f"{quality.projection_deg:.3f}°, which is the angle that the tolerance limits"
+    if quality.doubts_principal_point:
+        yield "lens", "its principal point is in doubt; that turns the camera's frame, and cancels in projection"
+    if quality.mount_deviation:
+        yield "from its mount", str(quality.mount_deviation)
 
 
 def _pose_rows(result: Result, pose: np.ndarray) -> Rows:

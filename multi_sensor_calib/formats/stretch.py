@@ -48,14 +48,16 @@ class _Timeline:
         self._stamps = None if root.times is None else usable_stamps(root.times, "").stamps
         self._of_root = np.arange(len(root.names)) if self._stamps is None else self._stamps
         self.positions = {root: self._of_root}
-        for stream in (*contents.lidars.values(), *contents.cameras.values()):
+        streams: list[Stream[Any]] = [*contents.lidars.values(), *contents.cameras.values()]
+        for stream in streams:
             if stream is not root:
                 self.positions[stream] = self._positions_against(root, stream)
 
     @property
     def extent(self) -> str:
         """Return a sentence that names the first and the last frame."""
-        text = f"the frames run from {self._names[self._of_root.argmin()]} to {self._names[self._of_root.argmax()]}"
+        first, last = self._names[int(self._of_root.argmin())], self._names[int(self._of_root.argmax())]
+        text = f"the frames run from {first} to {last}"
         return text if self._stamps is None else f"{text}, over {np.ptp(self._stamps) / SECOND_NS:.1f} s"
 
     def position_of(self, limit: str, option: str) -> int:
@@ -91,7 +93,7 @@ class _Timeline:
 
 
 def _subset(stream: Stream[Data], is_kept: np.ndarray) -> Stream[Data]:
-    kept, times = np.flatnonzero(is_kept), stream.times
+    kept, times = np.flatnonzero(is_kept).tolist(), stream.times
     if times is not None:
         times = Times(times.stamps[kept], None if times.received is None else times.received[kept])
-    return Stream(stream.source, [stream.names[n] for n in kept], times, lambda index: stream.load(int(kept[index])))
+    return Stream(stream.source, [stream.names[n] for n in kept], times, lambda index: stream.load(kept[index]))

@@ -47,12 +47,12 @@ class Check:
 def change_between(old: Result, new: Result) -> Change:
     """Return the change from one result to another, assuming that their errors are independent.
 
-    A failure is compared by its best estimate.
+    A failure is compared by its best estimate, if that has bounds.
     """
     require(old.pair == new.pair, "the two results are of different pairs of sensors")
-    start, end = old.estimate, new.estimate
+    start, end = old.bounded_estimate, new.bounded_estimate
     if start is None or end is None:
-        raise InputError("a failed result without an estimate cannot be compared")
+        raise InputError("a failed result cannot be compared unless it has an estimate with bounds")
     step = local_coordinates(start, end)
     old_covariance, new_covariance = covariance_of(old.quality), covariance_of(new.quality)
     if old_covariance is None or new_covariance is None:

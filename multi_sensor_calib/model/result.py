@@ -94,6 +94,11 @@ class Quality:
         return self.rotation_deg if self.projection_deg is None else self.projection_deg
 
     @property
+    def has_own_projection(self) -> bool:
+        """Return whether the bound on projection differs from that on rotation, to the three decimals that we show."""
+        return round(self.direction_deg or 0, 3) != round(self.rotation_deg or 0, 3)
+
+    @property
     def doubts_principal_point(self) -> bool:
         """Return whether the physical rotation is notably less certain than the projection."""
         return (self.rotation_deg or 0) > NOTABLE_RATIO * (self.direction_deg or 0)

@@ -33,10 +33,14 @@ class AxisChart:
     bound: float | None  # 95%, in that unit
     share_of_tolerance: float
     curve: ScoreCurve | None
+    is_limited: bool = True  # whether the tolerance applies to this bound
 
 
 def axis_charts(result: Result, tolerance: Tolerance) -> list[AxisChart]:
-    """Return a chart for each of the child's axes: three of rotation in degrees, then three of translation in cm."""
+    """Return a chart for each of the child's axes: three of rotation in degrees, then three of translation in cm.
+
+    Where the bound on projection differs from that on rotation, it comes first, and is the angle that is limited.
+    """
     quality = result.quality
     charts = []
     for index, name in enumerate(AXIS_NAMES[result.pair.child.type]):
@@ -51,7 +55,11 @@ def axis_charts(result: Result, tolerance: Tolerance) -> list[AxisChart]:
         if quality.covariance is not None:
             bound = NORMAL_95 * math.sqrt(max(quality.covariance[index, index], 0)) * sigma_scale
         curve = _score_curve(quality.profiles[index], profile_scale) if quality.profiles else None
-        charts.append(AxisChart(name, unit, bound, (bound or 0) / limit, curve))
+        is_limited = index >= 3 or not quality.has_own_projection
+        charts.append(AxisChart(name, unit, bound, (bound or 0) / limit, curve, is_limited))
+    if quality.projection_deg is not None and quality.has_own_projection:
+        share = quality.projection_deg / tolerance.rotation_deg
+        charts.insert(0, AxisChart("Projection", "°", quality.projection_deg, share, None))
     return charts
 
 

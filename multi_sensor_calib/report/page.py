@@ -87,6 +87,7 @@ def _sensor_section(
     """Return the values that the template sensor.html shows for one result."""
     pose = result.extrinsic
     earlier = rig.hint(result.parent_id, result.pair.child)
+    shows_mount = result.quality.mount_deviation is not None and rig.sensor(result.pair.child).hint is None
     return {
         "result": result,
         "quality": result.quality,
@@ -96,7 +97,7 @@ def _sensor_section(
         "thumbnails": pictures.thumbnails(frames, result),
         "frames": [frame.name for frame in pictures.frames_with_child(frames, result)],
         "axes": charts.axis_charts(result, rig.settings.tolerance),
-        "change": None if earlier is None or pose is None else distance(earlier, pose),
+        "change": None if earlier is None or pose is None or shows_mount else distance(earlier, pose),
         "quaternion": None if pose is None else quaternion_xyzw(pose),
         "angles": None if pose is None else np.degrees(rpy(pose)),
     }

@@ -83,7 +83,7 @@ def _camera_picture(
             return ""
         return _png_url(scan_layer(points, lens, pose, size, by_reflectivity))
 
-    after = layer(result.estimate)
+    after = layer(result.bounded_estimate)
     aside = "" if after else _jpeg_url(_top_view(points, rig.lidars[rig.root].mount, PARENT_COLOUR))
     return FramePicture(frame.name, size, _jpeg_url(pixels), after, layer(earlier), aside)
 
@@ -108,7 +108,7 @@ def _lidar_picture(
         return _png_url(_top_view_layer(levelled, radius_m, CHILD_COLOUR))
 
     base = _on_background(_top_view_layer(other_points[:, :3] @ R_level_root.T, radius_m, PARENT_COLOUR))
-    after = layer(result.estimate)
+    after = layer(result.bounded_estimate)
     aside = "" if after else _jpeg_url(_top_view(child_points, rig.lidars[child].mount, CHILD_COLOUR))
     return FramePicture(frame.name, TOP_VIEW_SIZE, _png_url(base), after, layer(earlier), aside)
 

@@ -54,8 +54,8 @@ class Plan:
 
 
 def rig_plan(root: str, results: Sequence[Result], R_level_root: np.ndarray) -> Plan:
-    """Lay out the root and each sensor that has an estimate, with the level frame's x axis pointing up the page."""
-    placed = [(result, result.estimate) for result in results if result.estimate is not None]
+    """Lay out the root and each sensor that has a bounded estimate. The level frame's x axis points up the page."""
+    placed = [(result, pose) for result in results if (pose := result.bounded_estimate) is not None]
     to_page = np.array([[0, -1, 0], [-1, 0, 0]]) @ R_level_root
     metres = np.array([np.zeros(2), *(to_page @ pose[:3, 3] for _, pose in placed)])
     size = np.array([WIDTH, HEIGHT])

@@ -17,6 +17,7 @@ from multi_sensor_calib.model.change import Check
 from multi_sensor_calib.model.keys import camera_key
 from multi_sensor_calib.model.pose import T_BODY_OPTICAL, distance, rigid
 from multi_sensor_calib.model.result import Quality
+from multi_sensor_calib.model.rig import PoseDistance
 from multi_sensor_calib.wire.tables import result_table
 
 LENS = Intrinsics((64, 48), [60, 0, 32, 0, 60, 24, 0, 0, 1])
@@ -86,6 +87,34 @@ def test_the_summary_spells_out_a_pass_and_shows_no_pose_for_a_failure(run, solv
         assert part in passed
     assert "FAILED camera rear" in failed and "add near objects" in failed and "0.5000" not in failed
     assert (status, total, "searching" in err) == (1, "1 of 2 passed", True)
+
+
+@pytest.mark.parametrize(("projection_deg", "shown"), [(None, []), (1.2, []), (1.15, [1.15]), (0.09, [0.09, "doubt"])])
+def test_the_summary_shows_projection_where_it_differs(run, solver, projection_deg, shown):
+    quality = Quality("scene", 1.2, 0.03, projection_deg=projection_deg, mount_deviation=PoseDistance(2.5, 0.04))
+    solver.results = [replace(PASS, quality=quality)]
+    out = " ".join(run("calibrate", capture())[1].split())
+    assert "1.200° and 0.0300 m" in out and "from its mount 2.50° and 0.040 m" in out
+    assert ("in projection" in out) == bool(shown) and all(str(part) in out for part in shown)
+    assert ("principal point is in doubt" in out) == ("doubt" in shown)
+
+
+def test_one_camera_is_tested_against_the_mounts_of_those_left_out(run, solver, tmp_path):
+    mounts = {"front": "{xyz: [-1, 0, 0], rpy_deg: [0, 0, 180]}", "rear": "{xyz: [0.5, -0.2, 0.1]}"}
+    cameras = ", ".join(f"{name}: {{mount: {mount}}}" for name, mount in mounts.items())
+    (tmp_path / "mounts.yaml").write_text(f"cameras: {{{cameras}}}\nlidars: {{top: {{mount: {{xyz: [0, 0, 0]}}}}}}")
+    solver.results = [replace(PASS, quality=replace(PASS.quality, mount_deviation=PoseDistance(180, 1.5)))]
+    status, out, _ = run("calibrate", capture(), "--camera", "front", "--rig", "mounts.yaml")
+    assert status == 1 and "is at the mount of camera 'rear'" in " ".join(out.split()) and "95%" not in out
+
+
+def test_from_and_to_select_a_stretch(run, solver, tmp_path):
+    folder = capture(8)
+    assert run("calibrate", folder, "--from", "2.000000000", "--to", "4.5")[0] == 0 and solver.asked[0][1] == 3
+    out = run("inspect", folder, "--from", "6")[1]
+    assert "2 frames to calibrate on" in out and "no sync_tolerance is stated" in out
+    status, _, err = run("check", folder, results_file(tmp_path, PASS), "--from", "9")
+    assert status == 2 and "--from 9 selects no frame" in err
 
 
 def test_json_is_alone_on_standard_output(run, solver):

@@ -6,6 +6,8 @@ from stored_results import FRONT, failure, result
 
 from multi_sensor_calib.cli.main import main
 from multi_sensor_calib.formats.results_file import read_results, results_text
+from multi_sensor_calib.model.result import Quality
+from multi_sensor_calib.model.rig import PoseDistance
 from multi_sensor_calib.store.store import Store
 
 
@@ -28,6 +30,14 @@ def test_the_list_shows_dates_in_utc_plus_8_and_what_is_in_force(history):
     assert status == 0 and "2023-11-15 06:13:20 UTC+8" in first and "failed" in failed
     assert "IN FORCE, until" in third and "result 3 is in force" in waiting
     assert history("list", "--sensor", "rear")[1] == ""
+
+
+def test_an_estimate_without_bounds_gives_no_change(history, tmp_path):
+    doubted = Quality("scene", 1.2, 0.02, projection_deg=0.09, mount_deviation=PoseDistance(2.5, 0.04))
+    (tmp_path / "more.json").write_text(results_text([result(128.0).failed("ambiguous"), result(quality=doubted)]))
+    assert history("add", tmp_path / "more.json")[1].count("change from") == 1
+    assert history("compare", 3, 5)[0] == 2
+    assert "1.200° 0.0200 m (projection 0.090°)  2.50° and 0.040 m" in history()[1]
 
 
 def test_what_is_in_force_can_be_read_as_a_results_file(history, tmp_path):

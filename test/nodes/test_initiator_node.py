@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from calib_msgs.action import Collect
-from calib_msgs.srv import GetResult, Initiate
+from calib_msgs.srv import GetResult, Initiate, SetRig
 from multi_sensor_calib import Lidar
 from multi_sensor_calib.formats.capture import write_capture
 from multi_sensor_calib.formats.recording import open_recording
 from multi_sensor_calib.model.errors import ServiceError
 from multi_sensor_calib.model.pose import distance
+from multi_sensor_calib.model.rig import PoseDistance
 from multi_sensor_calib.nodes import convert, names
 from multi_sensor_calib.nodes.common.calls import RemoteAction
 from multi_sensor_calib.nodes.common.waiting import submit
@@ -92,6 +93,19 @@ class TestRecording:
         for goal, named in (({"cam_id": "../x"}, "cam_id"), ({"save_as": "../x"}, "save_as")):
             error, _ = collect(module_ros, "car", **goal)
             assert error.code == "bad_request" and named in error.message
+
+    def test_a_pair_is_tested_against_the_mounts_of_the_cfsus_rig(self, module_ros, drive):
+        def calibrated(**lidars):
+            rig = replace(drive.rig, lidars={"top": Lidar(mount=np.eye(4)), **lidars})
+            assert not module_ros.call(SetRig, f"/car/{names.SET_RIG}", rig=convert.rig_msg(rig)).error.code
+            return module_ros.call(Initiate, f"/car/{names.INITIATE}", child_lidar_id="left")
+
+        truth, elsewhere = drive.truth["left"], body_mount((0.4, -0.7, -0.2), (0, 5, -40))
+        swapped = calibrated(left=Lidar(mount=elsewhere), right=Lidar(mount=truth))
+        assert not swapped.passed and "is at the mount of LiDAR 'right'" in swapped.summary
+        sound = calibrated(left=Lidar(mount=truth, mount_tolerance=PoseDistance(1, 0.05)))
+        assert sound.passed and "from its mount" in sound.summary
+        assert "mount_tolerance" in sound.results[0].quality.assumptions[-1]
 
 
 @pytest.fixture(scope="class")

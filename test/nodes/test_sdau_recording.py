@@ -36,6 +36,12 @@ def test_a_pair_gets_the_recorded_data(sdau):
     assert np.array_equal(record.scan.points, room(2).points) and (record.beam, record.scan.deskewed) == (255, True)
 
 
+def test_from_and_to_select_a_stretch(sdau):
+    sdau.start("sdau", namespace="stretch", input=sdau.folder / "capture", **{"from": "000001", "to": "000001"})
+    reply = sdau.call(GetRigData, f"/stretch/{names.GET_RIG_DATA}")
+    assert [frame.name for frame in reply.frames] == ["000001"]
+
+
 def test_two_lidars_may_have_either_as_the_parent(sdau):
     reply = ask(sdau, lidar_id="left", child_lidar_id="top", frames=2)
     assert [one.sensor_id for one in (*reply.lidar, *reply.child_lidar)] == ["left", "left", "top", "top"]

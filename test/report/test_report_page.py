@@ -11,7 +11,7 @@ import pytest
 
 from multi_sensor_calib import __version__
 from multi_sensor_calib.model.result import Profile, Quality
-from multi_sensor_calib.model.rig import Lidar
+from multi_sensor_calib.model.rig import Lidar, PoseDistance, Settings
 from multi_sensor_calib.report.page import write_report
 from multi_sensor_calib.simulation import demo_rig, simulate
 from multi_sensor_calib.simulation.demo_rig import body_mount, camera_mount
@@ -55,6 +55,22 @@ def write_mixed_report(path):
         replace(lost, extrinsic=None, quality=Quality("lidar", reason="no overlap")),
     ]
     write_report(path, rig, simulation.frames, results, {"Command": f"calibrate {MARKUP}"})
+
+
+def write_doubtful_report(path):
+    """A pass whose principal point is in doubt, and an ambiguous failure that keeps a best estimate."""
+    rig = demo_rig()
+    rear = replace(rig.cameras["front"], mount=camera_mount((0.5, 0, 1.6), (0, 3, 180)))
+    simulation = simulate(replace(rig, cameras={**rig.cameras, "rear": rear}), 0, 1)
+    front, rear = simulation.true_results()
+    covariance = np.diag(np.r_[np.radians([0.5, 0.5, 0.03]), 0.004, 0.006, 0.01] ** 2)
+    doubted = Quality(
+        "scene", 1.2, 0.02, covariance=covariance, projection_deg=0.09, mount_deviation=PoseDistance(2.5, 0.04)
+    )
+    profiles = (Profile((-1.0, 0.0, 1.0), (0.0, 1.0, 0.0)),) * 6
+    ambiguous = Quality("scene", reason="no pose fits clearly", best_estimate=rear.extrinsic, profiles=profiles)
+    results = [replace(front, quality=doubted), replace(rear, extrinsic=None, quality=ambiguous)]
+    write_report(path, replace(simulation.rig, settings=Settings()), simulation.frames, results)
 
 
 def write_crowded_report(path):
@@ -103,6 +119,12 @@ def page(browser, tmp_path_factory):
 @pytest.fixture(scope="module")
 def crowded_page(browser, tmp_path_factory):
     with opened(browser, write_crowded_report, tmp_path_factory.mktemp("crowded") / "report.html") as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def doubtful_page(browser, tmp_path_factory):
+    with opened(browser, write_doubtful_report, tmp_path_factory.mktemp("doubtful") / "report.html") as page:
         yield page
 
 
@@ -183,6 +205,20 @@ def test_a_failure_shows_its_data_and_its_weak_axes_but_no_pose_to_copy(page):
     assert weak.locator(".bars .over").all_inner_texts() == ["±0.588°", "±19.60 cm"]
     for name in ("rear", "lost"):
         assert picture(card(page, name).locator(".aside").first).std() > 5
+
+
+def test_the_tolerance_limits_projection_and_not_the_physical_rotation(doubtful_page):
+    assert doubtful_page.locator(".over, .bars .fail").count() == 0
+    assert "±0.090°\npose ±1.200°" in doubtful_page.inner_text("table")
+    for text in ("Projection", "±0.090°", "±0.980°", "principal point is in doubt", "2.500° and 4.00 cm"):
+        assert text in card(doubtful_page, "front").inner_text()
+    assert "no sync_tolerance" in doubtful_page.inner_text("#repeat")
+
+
+def test_an_estimate_without_bounds_is_not_drawn(doubtful_page):
+    rear = card(doubtful_page, "rear")
+    assert rear.locator(".after, .curves, .bars").count() == 0 and rear.locator(".aside").count() == 1
+    assert doubtful_page.locator(".plan .label").all_text_contents() == ["top", "front"]
 
 
 def test_the_slider_zoom_and_tabs_change_the_picture(page):

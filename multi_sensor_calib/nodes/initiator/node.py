@@ -116,7 +116,11 @@ def _summary_line(result: msg.Result, receipt: msg.Receipt) -> str:
         return f"{pair} failed: {quality.reason}"
     state = "is in force" if receipt.applied else "is stored"
     bounds = f"{quality.rotation_deg:.3f} deg and {quality.translation_m:.4f} m"
-    return f"{pair} passed within {bounds} (95%); result {receipt.result_id} {state}. {receipt.message}".strip()
+    details = [f"{pair} passed within {bounds} (95%)", f"{quality.projection_deg:.3f} deg in projection"]
+    deviation = quality.mount_deviation
+    if deviation.rotation_deg or deviation.translation_m:
+        details.append(f"{deviation.rotation_deg:.2f} deg and {deviation.translation_m:.3f} m from its mount")
+    return f"{', '.join(details)}; result {receipt.result_id} {state}. {receipt.message}".strip()
 
 
 def main() -> None:
