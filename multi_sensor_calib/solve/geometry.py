@@ -10,7 +10,7 @@ from ..model.data import Scan
 MAX_COORDINATE_M = 1e4  # drivers write larger values for rays that did not return
 
 
-def sample_returns(scan: Scan, count: int) -> np.ndarray:
+def sample_returns(scan: Scan, count: int, max_coordinate: float = MAX_COORDINATE_M) -> np.ndarray:
     """Return the indices of at most `count` returns, drawn evenly whatever the order of the points."""
     total = len(scan.points)
     # A stride of the golden ratio falls in step with no scan pattern.
@@ -18,7 +18,7 @@ def sample_returns(scan: Scan, count: int) -> np.ndarray:
     drawn = np.arange(min(total, 4 * count)) * stride % max(1, total)
     x, y, z, _ = np.abs(scan.points.take(drawn, 0)).T
     sizes = np.maximum(np.maximum(x, y), z)
-    return drawn[(sizes > 0) & (sizes < MAX_COORDINATE_M)][:count]
+    return drawn[(sizes > 0) & (sizes < max_coordinate)][:count]
 
 
 def voxel_keys(points: np.ndarray, size: float) -> np.ndarray:

@@ -11,7 +11,7 @@ from multi_sensor_calib.simulation import Scenario, demo_rig, simulate
 from multi_sensor_calib.solve.frontend.camera import CameraFrontend
 from multi_sensor_calib.solve.frontend.lidar import LidarFrontend
 from multi_sensor_calib.solve.frontend.sensor_data import SensorData
-from multi_sensor_calib.solve.methods.scene import SceneMethod
+from multi_sensor_calib.solve.methods.scene_pair import ScenePair
 from multi_sensor_calib.solve.options import SolverOptions
 
 SMALL_LENS = Intrinsics((800, 480), np.array([[520.0, 0, 402], [0, 520, 236], [0, 0, 1]]), (-0.18, 0.03))
@@ -34,4 +34,4 @@ def edge_alignment(rig, frames):
     """The edges of the camera "front" and of the LiDAR "top"."""
     data = SensorData(rig, frames)
     camera, lidar = CameraFrontend(data, "front", range(len(frames))), LidarFrontend(data, "top", len(frames))
-    return SceneMethod(camera, lidar, None, rig.settings, SolverOptions(), print).alignment()
+    return ScenePair(camera, lidar, None, rig.settings, SolverOptions(), print).alignment()

@@ -17,6 +17,7 @@ from .edges.pyramid import ScanEdges, ScanFeatures, ViewCone, scan_features, sta
 from .odometry import with_odometry
 from .scanner import locate_scanner
 from .sensor_data import SensorData
+from .units import wrong_unit
 
 if TYPE_CHECKING:
     from .surfels import SurfelCloud
@@ -42,6 +43,10 @@ class LidarFrontend:
         self._features: dict[bool, dict[int, ScanFeatures]] = {}  # of whole scans, and of those cut to cones
         self._latest_pyramid: tuple[list[ScanFeatures], list[ScanEdges]] = [], []
         self._lock = Lock()
+
+    def unit_fault(self) -> str:
+        """Return the failure reason if the scans are not in metres. Call it before any scan is read."""
+        return wrong_unit(self._data.rig, self.key.id, list(self._held.values()))
 
     def scan(self, index: int) -> Scan:
         """Return the scan of the frame at this position, as it was recorded."""

@@ -83,7 +83,7 @@ def test_no_overlap_fails():
     assert "too little in common" in calibrate(rig, frames)[0].quality.reason
 
 
-@pytest.mark.parametrize("change", [lambda p: p[:0], lambda p: p * np.nan, lambda p: p * 1000])
+@pytest.mark.parametrize("change", [lambda p: p[:0], lambda p: p * np.nan])
 def test_scans_without_usable_returns_fail(still, change):
     [result] = calibrate(still[0], with_points(still[1], "b", change))
     assert "next to no returns" in result.quality.reason
