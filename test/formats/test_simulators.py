@@ -28,6 +28,7 @@ from scipy.spatial.transform import Rotation
 from multi_sensor_calib import Intrinsics
 from multi_sensor_calib.formats.exchange.guesses import ExchangeContext
 from multi_sensor_calib.formats.exchange.simone_struct import parse_records
+from multi_sensor_calib.formats.rig_file import rig_text
 from multi_sensor_calib.model.errors import InputError
 from multi_sensor_calib.model.keys import camera_key
 from multi_sensor_calib.model.pose import distance
@@ -229,6 +230,16 @@ def test_metacar_in_and_out(tmp_path):
     for [entry], frame in zip(message.pop("Sensor").values(), (np.eye(4), VEHICLE_IN_WORLD), strict=True):
         assert metacar_pixel([*entry["Position"].values()], [*entry["Angle"].values()], frame) == PIXEL
     assert message.items() <= tick()["SimCarMsg"].items()
+
+
+@pytest.mark.parametrize("tool", ["simone", "metacar"])
+def test_a_simulators_principal_point_stays_exact(tmp_path, tool):
+    original = saved(tmp_path, vehicle_json() if tool == "simone" else json.dumps(tick()))
+    corrected = saved(tmp_path, exported(tool, base=original), "corrected")
+    as_rig_file = saved(tmp_path, rig_text(imported(corrected)), "rig.yaml")
+    for path in (original, corrected, as_rig_file):
+        lenses = [camera.intrinsics for camera in imported(path).cameras.values()]
+        assert all(lens.exact_principal_point and not lens.has_nominal_principal_point for lens in lenses)
 
 
 def test_metacar_without_a_pose_cannot_place_roadside_cameras(tmp_path):
