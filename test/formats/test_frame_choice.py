@@ -113,3 +113,18 @@ def test_a_camera_finds_its_own_camera_info(image, info, name):
     types = dict.fromkeys([info, "/other/camera_info", "/right_camera_info"], "sensor_msgs/msg/CameraInfo")
     rig, _ = discover(types | {image: "sensor_msgs/msg/Image"})
     assert {name: (camera.topic, camera.info_topic) for name, camera in rig.cameras.items()} == {name: (image, info)}
+
+
+def test_the_end_of_a_drive_is_always_taken():
+    assert max(chosen(recording(480, scene), 3)) > 430
+
+
+def test_frames_at_other_speeds_are_preferred_since_they_show_the_clocks():
+    room = np.random.default_rng(0).uniform(-1, 1, (9000, 4))
+    room[:, :3] *= [14, 9, 3] / np.abs(room[:, :3]).max(1, keepdims=True)
+    positions = np.cumsum([0.0 if 24 <= n < 27 else 0.35 for n in range(40)]) - 7
+
+    def scan(n):
+        return Scan(room - [positions[n], 0, 0, 0])
+
+    assert {23, 24, 25} & set(chosen(recording(40, scene, scan), 3))

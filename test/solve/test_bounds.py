@@ -1,6 +1,7 @@
 """That the stated bounds cover the true errors: in simulation, and against the real captures' reference poses."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,9 +19,9 @@ KITTI_ERROR = (0.1, 0.02)  # degrees and metres by which its own calibration may
 
 def test_the_bounds_cover_the_errors_of_simulated_streets_and_are_not_idle():
     """With true 95% bounds, over 4 misses in 24 come less than once in a hundred."""
-    ratios = []
+    ratios, lens = [], replace(SMALL_LENS, exact_principal_point=True)
     for seed in range(100, 112):
-        simulation = simulate(with_camera(demo_rig(), intrinsics=SMALL_LENS), seed, 4)
+        simulation = simulate(with_camera(demo_rig(), intrinsics=lens), seed, 4)
         [result] = calibrate(simulation.rig, held(simulation))
         error = distance(result.estimate, simulation.truth["front"])
         ratios.append(np.divide(error, (result.quality.rotation_deg, result.quality.translation_m)))

@@ -132,7 +132,7 @@ def test_an_absurd_focal_length_is_named():
 def test_a_hint_does_not_make_a_corridor_pass():
     rig, frames, truth = street(8, scene="corridor")
     [result] = calibrate(with_camera(rig, hint=retract(truth, 0.3 * np.eye(6)[5])), frames)
-    assert not result.passed and result.quality.translation_m > 0.15
+    assert not result.passed and (result.quality.translation_m is None or result.quality.translation_m > 0.15)
 
 
 def test_bounds_over_the_tolerance_fail_and_name_the_weak_axis():

@@ -17,6 +17,7 @@ TRIAL_FRAMES, TRIAL_STAGE = 4, LEVEL_MOUNTS._replace(starts=24)  # for a search 
 # The right description gives a significance of 12 to 25; in a narrow overlap, a wrong one reaches 8 by chance.
 TRIAL_SIGNIFICANCE, TRIAL_PEAK_RATIO = 11.0, 2.0
 TRIAL_GAIN = 1.08  # a focal length that is 2% off costs about a tenth of the score
+OR_MOTION = "A wrong velocity or wrong point times can look the same, so check those if the intrinsics are right"
 MIRRORED = (
     "the data fits only as a mirror image: either the images are flipped, or the cloud is left-handed, as some "
     "simulators give it. Flip the images back, or negate the cloud's y"
@@ -31,7 +32,8 @@ def description_fault(pair: ScenePair, alignment: EdgeAlignment, search: SearchR
         return MIRRORED if _is_mirrored(pair) else next(filter(None, trials), "")
     nearby = nearby_intrinsics(alignment, solution.hypothesis)
     found = _trial(replace(pair, hint=solution.hypothesis.pose), nearby, search) if nearby else ""
-    return found or contradiction(given, given, solution)
+    found = found or contradiction(given, given, solution)
+    return f"{found}. {OR_MOTION}" if found and alignment.motion.is_moving else found
 
 
 def _trial(pair: ScenePair, other: Intrinsics, before: SearchResult | None = None) -> str:

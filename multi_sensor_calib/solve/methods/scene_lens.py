@@ -19,13 +19,13 @@ from ..problem.lens_doubt import (
     lens_doubt,
 )
 
-WRONG_INTRINSICS, WRONG_INTRINSICS_ODDS = (0.04, 0.005, 0.03), 0.05  # as `intrinsics_sigmas`, and how likely that is
+WRONG_INTRINSICS, WRONG_INTRINSICS_ODDS = (0.04, 0.015, 0.03), 0.05  # as `intrinsics_sigmas`, and how likely that is
 
 
 class LensFit(NamedTuple):
     """`errors` are the five that the data prefers, under the likelier of a wrong focal length and a wrong centre.
 
-    `alternative` is the pose under a wrong focal length or distortion.
+    `alternative` is the pose under a wrong focal length or distortion, and a standard deviation beyond it.
     """
 
     errors: np.ndarray
@@ -52,7 +52,9 @@ def fit_lens(problem: Problem, marginals: Marginals, blocks: SceneBlocks, given:
 
     by_centre = marginals.sensitivity(pair, key)[:, PRINCIPAL_POINT]
     step = local_coordinates(problem.state[pair], wrong_focal.state[pair]) - by_centre @ focal_errors[PRINCIPAL_POINT]
-    alternative = Alternative.with_probability(step, focal_probability)
+    chi_square = focal_errors[:3] @ np.linalg.solve(focal_covariance[:3, :3], focal_errors[:3])
+    margin = focal_probability / np.sqrt(1 + chi_square)
+    alternative = Alternative.with_probability(step * (1 + margin), focal_probability)
     moment = np.zeros((5, 5))
     moment[:3, :3] = diagonal(careful) + alternative.weight * np.outer(focal_errors[:3], focal_errors[:3]) / 2
     if_wrong = centre_errors[PRINCIPAL_POINT], centre_covariance[PRINCIPAL_POINT, PRINCIPAL_POINT]

@@ -25,6 +25,7 @@ VIEW_MARGIN = np.radians(10)
 SENSOR_ERRORS = {FINE: (np.radians(0.006), 0.0012), MIDDLE: (np.radians(0.03), 0.008)}
 UNKNOWN_MOTION_M = 0.03  # left in one frame whose velocity is only fitted: turning, pitching, other traffic
 UNKNOWN_SKEW_S = 0.003  # left in a sweep whose timing is only fitted, as of merged scanners without point times
+SPEED_PER_DEPTH = 0.4  # of a rig whose motion cannot be told: 6 m/s in a street, and 1.5 m/s in a room
 
 
 class SceneSolution(NamedTuple):
@@ -57,6 +58,7 @@ def solve_scene(
 
     by_second = adjoint(inverse(fitted.pose)) @ _mean_twist(alignment.motion, motion)  # the step for a second's offset
     by_clocks = np.outer(by_second, by_second) * motion.offset_sigma_s**2
+    by_clocks[3:, 3:] += _untold_travel(alignment.motion, motion, fitted, factor.depth)
     by_skew = np.pad(_unmodelled_skew(alignment.motion, fitted) * np.eye(3), (3, 0))
 
     statistical = marginals.of(pair)
@@ -64,9 +66,10 @@ def solve_scene(
     with_intrinsics = inflated(own, [lens.alternative])
     with_motion = inflated(with_intrinsics + by_clocks, motion.alternatives)
     covariance = inflated(with_motion, maxima.alternatives(retract(start.pose, to_mean)))
-    offset_variance = marginals.of(motion.blocks.time_offset).item() + motion.offset_sigma_s**2
+    fitted_offset_variance = marginals.of(motion.blocks.time_offset).item()
+    offset_sigma = float(np.sqrt(fitted_offset_variance + motion.offset_sigma_s**2))
     by_cause = {
-        "timing": np.outer(by_second, by_second) * offset_variance,
+        "timing": by_clocks + np.outer(by_second, by_second) * fitted_offset_variance,
         "intrinsics": with_intrinsics - own,
         "competitor": covariance - with_motion,
     }
@@ -83,7 +86,7 @@ def solve_scene(
         motion=motion,
         maxima=maxima,
         lens=lens,
-        offset_sigma_s=max(offset_variance**0.5, offset_ambiguity([search.best, *search.neighbours]) / NORMAL_95),
+        offset_sigma_s=max(offset_sigma, offset_ambiguity([search.best, *search.neighbours]) / NORMAL_95),
         residuals=factor.frame_residuals(values),
     )
 
@@ -93,6 +96,17 @@ def _mean_twist(known: EgoMotion, motion: MotionEstimate) -> np.ndarray:
     if known.is_moving:
         return known.mean_twist
     return np.r_[np.zeros(3), motion.velocities.mean(0) @ known.horizontal_axes * motion.is_driving]
+
+
+def _untold_travel(known: EgoMotion, motion: MotionEstimate, fitted: Hypothesis, depth: float) -> np.ndarray:
+    """Return the covariance (3, 3) of the travel from each scan's stamp to its image's, where no motion corrects it."""
+    delay = float(np.mean(known.image_delays * known.lacks_odometry))
+    if motion.is_driving:
+        velocity = _mean_twist(known, motion)[3:] @ fitted.pose[:3, :3]
+        return np.outer(velocity, velocity) * (0 if known.has_point_times else delay**2)
+    is_shown_still = known.has_unknown_skew and known.scanner.has_rings  # its sweeps are raw, and yet not skewed
+    horizontal = known.horizontal_axes @ fitted.pose[:3, :3]
+    return horizontal.T @ horizontal * (0 if is_shown_still else (delay * SPEED_PER_DEPTH * depth) ** 2)
 
 
 def _unmodelled_skew(known: EgoMotion, fitted: Hypothesis) -> float:

@@ -74,7 +74,8 @@ def contradiction(given: Intrinsics, used: Intrinsics, solution: SceneSolution) 
     (fx, _, cx), (_, fy, cy), _ = preferred.matrix
     scale = fx / given.matrix[0, 0] - 1
     distortion = (preferred.distortion[0] - given.distortion[0]) * corner_radius(given) ** 2
-    focal_sigma, _, distortion_sigma, *centre_sigmas = np.sqrt(np.diag(covariance))
+    focal_sigma, aspect_sigma, distortion_sigma, *centre_sigmas = np.sqrt(np.diag(covariance))
+    is_stretched = abs(errors[1]) > max(WRONG_FOCAL / 2, MIN_SIGMAS * aspect_sigma)
     centre_errors = np.abs(preferred.matrix - given.matrix)[:2, 2] / given.resolution[0]
     centre_limits = np.maximum(WRONG_CENTRE, MIN_SIGMAS * np.maximum(centre_sigmas, centre_sigma(given)))
     if used.matrix[0, 2] != given.matrix[0, 2]:
@@ -88,8 +89,8 @@ def contradiction(given: Intrinsics, used: Intrinsics, solution: SceneSolution) 
             f"the distortion does not fit; it prefers k1 {preferred.distortion[0]:.2f} with fx {fx:.0f}. Raw images "
             f"need their distortion, and rectified ones none; else {ADVICE}"
         )
-    elif abs(scale + distortion * TYPICAL_RADIUS**2) > max(WRONG_FOCAL, MIN_SIGMAS * focal_sigma):
-        found = f"it prefers a focal length of fx {fx:.0f}, fy {fy:.0f} pixels, {scale:+.1%} on that given; {ADVICE}"
+    elif is_stretched or abs(scale + distortion * TYPICAL_RADIUS**2) > max(WRONG_FOCAL, MIN_SIGMAS * focal_sigma):
+        found = f"it prefers a focal length of fx {fx:.0f}, fy {fy:.0f} pixels, {scale:+.1%} on the fx given; {ADVICE}"
     else:
         return ""
     return f"the intrinsics contradict the data: {found}"

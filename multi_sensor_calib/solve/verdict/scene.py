@@ -8,6 +8,7 @@ from ..frontend.edges.scan_edges import SILHOUETTE
 from ..initialise.camera.ranking import SearchResult
 from ..methods.scene_solution import SceneSolution
 from ..problem.edges.alignment import EdgeAlignment
+from ..problem.edges.deskew import EgoMotion
 from ..problem.lens_doubt import centre_sigma, with_errors
 
 DARK_LEVEL, FLAT_CONTRAST = 25, 4  # grey levels
@@ -69,7 +70,7 @@ def remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings
     cause = max(shares, key=shares.__getitem__)
     is_main = shares[cause] > MAIN_SHARE * (variances + by_centre)[part].sum()
     if is_main and cause == "timing":
-        return _timing_remedy(solution, settings)
+        return _timing_remedy(alignment.motion, solution, settings)
     if is_main and cause == "intrinsics":
         return _intrinsics_remedy(alignment, solution)
     axis, scenes = REMEDIES[part.start + int(np.argmax(variances[part]))]
@@ -79,7 +80,12 @@ def remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings
     return f"{text}; record them standing still" if solution.motion.is_driving or alignment.motion.is_moving else text
 
 
-def _timing_remedy(solution: SceneSolution, settings: Settings) -> str:
+def _timing_remedy(known: EgoMotion, solution: SceneSolution, settings: Settings) -> str:
+    if not (known.is_moving or solution.motion.is_driving):
+        return (
+            "images and scans are stamped apart, and nothing shows the motion in between: record the LiDAR at its "
+            "full rate, or give each scan's velocity"
+        )
     text = (
         "at a steady speed an error of timing looks like a shift along the road: add frames at other speeds or "
         "standing still"

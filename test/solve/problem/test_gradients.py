@@ -78,7 +78,7 @@ def test_edge_alignment():
     frames = held(simulation)
     frames[2:] = [replace(frame, neighbours={}) for frame in frames[2:]]
     alignment = edge_alignment(simulation.rig, frames).in_view(simulation.truth["front"], np.radians(-4))
-    blocks = SceneBlocks(alignment.pair, SolverOptions(), 0.005, estimates_offset=True, heading=0.3)
+    blocks = SceneBlocks(alignment.pair, SolverOptions(), estimates_offset=True, heading=0.3)
     problem = blocks.problem(
         alignment, Hypothesis(simulation.truth["front"], Deskew("point times", 0.002), 0), MIDDLE, np.zeros((4, 2))
     )

@@ -90,7 +90,7 @@ def scan_features(scan: Scan, scanner: ScannerGeometry, cones: Sequence[ViewCone
     roads = _road_scores(scan, scanner)
     pyramid, is_ordered = _edge_pyramid(scan, scanner, road_headings([roads])[0], cones)
     twist = None if scan.velocity is None else swap_halves(scan.velocity)
-    is_compensated = seems_compensated(scan, scanner) if tests_rings and scan.deskewed is None else scan.deskewed
+    is_compensated = seems_compensated(scan, scanner) if tests_rings else None
     order = scan.point_times is not None, is_ordered, first_azimuth(scan, scanner)
     return ScanFeatures(pyramid, scan.stamp_ns, twist, scan.deskewed, is_compensated, *order, roads)
 

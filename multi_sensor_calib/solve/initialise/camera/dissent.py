@@ -44,7 +44,7 @@ def find_dissent(alignment: EdgeAlignment, best: Hypothesis, poses: list[np.ndar
     best_gain, dissent = 0.0, None
     for pose, other_scores in candidates:
         gains = other_scores - scores
-        prefers = _labels(gains, SWITCH_COST * float(np.median(expected)))
+        prefers = best_labels(gains, SWITCH_COST * float(np.median(expected)))
         is_group = not prefers.all() and (prefers[-1] or prefers.sum() > 1)
         if is_group and gains[prefers].sum() > max(best_gain, MIN_GAIN_SHARE * other_scores[prefers].sum()):
             best_gain, dissent = gains[prefers].sum(), Dissent(np.array(alignment.frames)[prefers].tolist(), pose)
@@ -65,7 +65,7 @@ def _own_poses(alignment: EdgeAlignment, best: Hypothesis) -> list[np.ndarray]:
     return [maximum.pose for maximum in distinct(maxima, MAX_CANDIDATES, 0.1, 0.03)]
 
 
-def _labels(gains: np.ndarray, switch_cost: float) -> np.ndarray:
+def best_labels(gains: np.ndarray, switch_cost: float) -> np.ndarray:
     """Return which frames take the other pose, so that their gains less the cost of each switch are most (Viterbi)."""
     leads = np.zeros(len(gains))  # of the best labelling that ends on the other pose, over the best that does not
     for n, gain in enumerate(gains):

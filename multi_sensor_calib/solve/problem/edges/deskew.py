@@ -88,12 +88,16 @@ class EgoMotion:
 
     @cached_property
     def is_compensated(self) -> bool | None:
-        """Whether the sweeps are already de-skewed, or None where only the images can tell."""
-        if all(scan.deskewed for scan in self.scans):
-            return True
-        votes = [scan.seems_compensated for scan in self.scans if not scan.deskewed]
+        """Whether the sweeps are already de-skewed, or None where only the images can tell.
+
+        The rig's word and the scans' rings are each believed unless the other contradicts them.
+        """
+        votes = [scan.seems_compensated for scan in self.scans]
         yes, no = votes.count(True), votes.count(False)
-        return None if max(yes, no) <= CLEAR_MAJORITY * min(yes, no) else yes > no
+        by_rings = None if max(yes, no) <= CLEAR_MAJORITY * min(yes, no) else yes > no
+        stated = {scan.deskewed for scan in self.scans}
+        answers = {by_rings, stated.pop() if len(stated) == 1 else None} - {None}
+        return answers.pop() if len(answers) == 1 else None
 
     @property
     def is_moving(self) -> bool:
@@ -188,8 +192,7 @@ class EgoMotion:
             times = deskew.period * edges.phases
         else:
             times = edges.times if deskew.source == "point times" else np.zeros_like(edges.times)
-        is_raw = np.array([not scan.deskewed for scan in self.scans])
-        return times * is_raw[edges.frames]
+        return times * self._may_be_raw[edges.frames]
 
     def mirrored(self, edges: ScanEdges, deskew: Deskew) -> ScanEdges:
         """Return the de-skewed edges, reflected in a vertical plane through the scanner."""
@@ -205,6 +208,12 @@ class EgoMotion:
         seconds = self.sweep_times(edges, deskew) - self.image_delays[edges.frames] - deskew.offset
         moves = displacements(edges.points, self.twists[edges.frames], seconds.astype(np.float32))
         return replace(edges, points=edges.points + moves)
+
+    @cached_property
+    def _may_be_raw(self) -> np.ndarray:
+        """For each frame, whether its sweep may still need de-skewing."""
+        is_deskewed = np.array([bool(scan.deskewed) for scan in self.scans])
+        return ~is_deskewed | (is_deskewed.all() and not self.is_compensated)
 
     def _by_azimuth(self, pose: np.ndarray, period: float) -> Deskew:
         """Return the hypothesis of a sweep that passes the camera's optical axis at its stamp."""
