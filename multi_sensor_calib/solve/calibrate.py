@@ -17,7 +17,6 @@ from .frontend.sensor_data import SensorData
 from .methods.pairs import PairMeasurer
 from .methods.rig import solve_rig
 from .options import SolverOptions
-from .problem import RelativePose
 from .verdict import judge
 from .verdict.mounts import with_mount
 
@@ -39,7 +38,6 @@ def calibrate(
     _check_input(data)
     with serial_blas():
         pairs = PairMeasurer(data, options, progress)
-        _exclude_wrong_units(rig, pairs)
         if len(pairs.lidars) > 1:
             pairs.measure_lidars()
         if rig.cameras and pairs.lidars:
@@ -61,20 +59,6 @@ def _check_input(data: SensorData) -> None:
     require(data.frames_with(lidar_key(root)), f"there are no frames with a scan of LiDAR {root!r}")
     names = " or ".join(repr(child.id) for child in rig.children)
     require(any(map(data.frames_with, rig.children)), f"there are no frames with data of {names}")
-
-
-def _exclude_wrong_units(rig: Rig, pairs: PairMeasurer) -> None:
-    """Take out each LiDAR whose scans are not in metres, and fail its result. All results rest on the root."""
-    faults = {lidar.key: fault for lidar in pairs.lidars.values() if (fault := lidar.unit_fault())}
-    root = lidar_key(rig.root)
-    for child in rig.children:
-        if reasons := [faults[key] for key in (root, child) if key in faults]:
-            camera_method = "board" if rig.settings.needs_board else "scene"
-            failure = Estimate(
-                "lidar" if child.is_lidar else camera_method, reason="; ".join(reasons), wants_more=False
-            )
-            pairs.estimates[RelativePose(root, child)] = failure
-    pairs.lidars = {name: lidar for name, lidar in pairs.lidars.items() if not faults.keys() & {root, lidar.key}}
 
 
 def _result(data: SensorData, child: SensorKey, estimate: Estimate, options: SolverOptions, stamp_ns: int) -> Result:

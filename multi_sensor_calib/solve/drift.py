@@ -65,13 +65,13 @@ def _measure_again(rig: Rig, frames: Sequence[Frame], results: list[Result]) -> 
         data = SensorData(replace(part.with_hints(own), settings=replace(part.settings, method="scene")), frames)
         pairs = PairMeasurer(data, SolverOptions(max_scene_frames=CHECK_FRAMES), silent)
         found = {}
-        for child in (child for child in own if child.is_lidar):
+        for child in (child for child in own if child.is_lidar and child.id in pairs.lidars):
             from .methods.lidar import measure_clouds
 
             arguments = data, pairs.lidars[parent_id], pairs.lidars.pop(child.id), own[child]
             near = measure_clouds(*arguments, is_global=False)
             found[child] = measure_clouds(*arguments) if near.reason else near
-        if part.cameras:
+        if part.cameras and pairs.lidars:
             pairs.measure_cameras()
         found |= {pair.child: estimate for pair, estimate in pairs.estimates.items()}
         found |= {child: Estimate("", reason=data.fault(child)) for child in own if data.fault(child)}

@@ -12,7 +12,7 @@ class SolverOptions:
     # The least significance and peak ratio of an unambiguous pose. Unrelated images reach a ratio of about 1.25. The
     # second pair is for sparse scans of vertical edges alone, which still score when the image is shifted up or down.
     unambiguous: tuple[tuple[float, float], ...] = ((6.0, 1.45), (4.0, 3.0))
-    conclusive: tuple[float, float] = (12.0, 1.8)  # at either, an unambiguous pose ends the search
+    conclusive: tuple[tuple[float, float], ...] = ((12.0, 1.45), (9.0, 1.8), (4.0, 3.0))  # these end the search
     # The relative standard deviations of a careful calibration's focal length, aspect ratio and corner distortion.
     intrinsics_sigmas: tuple[float, float, float] = (0.0015, 0.0005, 0.002)
     # On the fine and the middle level. Tiles share some of their errors; these make the 95% bounds hold.

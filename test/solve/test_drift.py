@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from held_frames import with_points
 from solve.scenes import SMALL_LENS, street
 
 from multi_sensor_calib import calibrate
@@ -57,3 +58,9 @@ def test_the_command(result, tmp_path, capsys):
         assert main(["check", str(tmp_path / "capture"), str(tmp_path / "results.json"), "--json"]) == status
         [record] = json.loads(capsys.readouterr().out)["checks"]
         assert (record["child_id"], record["state"]) == ("front", state)
+
+
+def test_scans_in_another_unit_are_named(result):
+    rig, frames, _ = street()
+    [found] = check(rig, with_points(frames, "top", lambda points: points * [100, 100, 100, 1]), [result])
+    assert found.state == "unsure" and "centimetres" in found.message

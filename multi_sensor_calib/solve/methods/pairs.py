@@ -38,6 +38,7 @@ class PairMeasurer:
         self._data, self._rig, self._options, self._progress = data, data.rig, options, progress
         self._done = 0.0  # each child counts as one
         self._tries_boards, self._cones = data.rig.settings.needs_board, self._hinted_cones()
+        self._exclude_wrong_units()
 
     def measure_lidars(self) -> None:
         from .lidar import measure_clouds  # it loads scipy, which cameras do not need
@@ -63,6 +64,16 @@ class PairMeasurer:
             root.features(self._cones, lambda: self._report(f"{root.key.id}: reading scans", work))
         for estimates in parallel_map(self._measure_camera, self._rig.cameras):
             self.estimates |= estimates
+
+    def _exclude_wrong_units(self) -> None:
+        """Take out each LiDAR whose scans are not in metres, and fail its result. All results rest on the root."""
+        faults = {lidar.key: fault for lidar in self.lidars.values() if (fault := lidar.unit_fault())}
+        root, camera_method = lidar_key(self._rig.root), "board" if self._rig.settings.needs_board else "scene"
+        for child in self._rig.children:
+            if reason := "; ".join(faults[key] for key in (root, child) if key in faults):
+                method = "lidar" if child.is_lidar else camera_method
+                self.estimates[RelativePose(root, child)] = Estimate(method, reason=reason, wants_more=False)
+        self.lidars = {name: lidar for name, lidar in self.lidars.items() if not faults.keys() & {root, lidar.key}}
 
     def _starts_with_board(self, camera_id: str) -> bool:
         camera = CameraFrontend(self._data, camera_id)

@@ -27,9 +27,10 @@ MIRRORED = (
 def description_fault(pair: ScenePair, alignment: EdgeAlignment, search: SearchResult, solution: SceneSolution) -> str:
     """Return how the data contradicts the sensors' description, if it does."""
     given = pair.camera.intrinsics
-    if not search.is_unambiguous(pair.options):
-        trials = (_trial(pair, other) for other in common_mistakes(given))
-        return MIRRORED if _is_mirrored(pair) else next(filter(None, trials), "")
+    if search.significance < TRIAL_SIGNIFICANCE and _is_mirrored(pair):
+        return MIRRORED
+    if not pair.is_clear(search, solution):
+        return next(filter(None, (_trial(pair, other) for other in common_mistakes(given))), "")
     nearby = nearby_intrinsics(alignment, solution.hypothesis)
     found = _trial(replace(pair, hint=solution.hypothesis.pose), nearby, search) if nearby else ""
     found = found or contradiction(given, given, solution)

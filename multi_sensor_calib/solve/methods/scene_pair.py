@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...compute.sampling import evenly
-from ...model.bounds import NORMAL_95
+from ...model.bounds import NORMAL_95, bounds_95
 from ...model.lens import Intrinsics
 from ...model.result import Diagnostics
 from ...model.rig import Settings
@@ -27,6 +27,7 @@ from ..verdict import scene as advice
 from .scene_solution import SceneSolution, solve_scene
 
 METHOD = "scene"
+SHARP_MAXIMUM_DEG = 1.0  # a 95% bound; around a maximum that is due to chance, others lie further apart
 MAX_DELAY_S = 1.0  # stamps that are further apart are on different clocks, and say nothing
 
 
@@ -66,6 +67,11 @@ class ScenePair:
         blocks = SceneBlocks(alignment.pair, self.options, self.camera.tile_angle)
         return solve_scene(alignment, search, blocks, self.settings)
 
+    def is_clear(self, search: SearchResult, solution: SceneSolution) -> bool:
+        """Return whether the pose is unambiguous. One that chance could give must also be a sharp maximum."""
+        is_sharp = bounds_95(solution.covariance - solution.by_cause["timing"])[0] < SHARP_MAXIMUM_DEG
+        return search.is_unambiguous(self.options) and (is_sharp or search.significance > advice.REAL_SIGNIFICANCE)
+
     def estimate(self, alignment: EdgeAlignment, search: SearchResult, solution: SceneSolution | None) -> Estimate:
         """Return what the search and its solution give, before any test for faults."""
         diagnostics = Diagnostics(search.stage, search.significance, search.peak_ratio, residual_unit="px")
@@ -81,7 +87,7 @@ class ScenePair:
             covariance=solution.covariance,
             lens_doubt=solution.lens.doubt,
             solved=solution.solved,
-            reason="" if search.is_unambiguous(self.options) else reason,
+            reason="" if self.is_clear(search, solution) else reason,
             advice=advice.remedy(alignment, solution, self.settings),
             assumptions=advice.assumptions(alignment, solution, self.settings),
             time_offset_s=solution.hypothesis.deskew.offset if has_offset else None,

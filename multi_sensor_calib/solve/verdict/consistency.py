@@ -17,11 +17,15 @@ NO_MOVE = diagonal(np.repeat([np.radians(0.04), 0.008], 3))
 
 
 def squared_distance(first: Estimate, second: Estimate) -> float:
-    """Return the squared Mahalanobis distance between two estimates from different frames, or 0 if one has no pose."""
+    """Return the squared Mahalanobis distance between two estimates from different frames, or 0 if one has no pose.
+
+    Errors that the frames share count in both, since a wrong lens or clock moves each by its own depth and speed.
+    """
     if first.pose is None or second.pose is None or not (first.is_determined and second.is_determined):
         return 0.0
+    assert first.covariance is not None and second.covariance is not None
     step = local_coordinates(first.pose, second.pose)
-    return float(step @ np.linalg.solve(_own_covariance(first) + _own_covariance(second) + NO_MOVE, step))
+    return float(step @ np.linalg.solve(first.covariance + second.covariance + NO_MOVE, step))
 
 
 def moved(first: Estimate, second: Estimate, frames: Sequence[Frame]) -> Estimate | None:
@@ -42,10 +46,3 @@ def moved(first: Estimate, second: Estimate, frames: Sequence[Frame]) -> Estimat
         )
     both = tuple(sorted({*first.frames, *second.frames}))
     return replace(latest, reason=reason, wants_more=False, latest=latest, frames=both)
-
-
-def _own_covariance(estimate: Estimate) -> np.ndarray:
-    """Return the covariance without the errors that all frames share. A clock's error is felt at each one's speed."""
-    assert estimate.covariance is not None
-    shared = estimate.solved.sensor_covariance if estimate.solved else 0
-    return estimate.covariance - shared + (0 if estimate.timing_covariance is None else estimate.timing_covariance)

@@ -75,7 +75,7 @@ def contradiction(given: Intrinsics, used: Intrinsics, solution: SceneSolution) 
     scale = fx / given.matrix[0, 0] - 1
     distortion = (preferred.distortion[0] - given.distortion[0]) * corner_radius(given) ** 2
     focal_sigma, aspect_sigma, distortion_sigma, *centre_sigmas = np.sqrt(np.diag(covariance))
-    is_stretched = abs(errors[1]) > max(WRONG_FOCAL / 2, MIN_SIGMAS * aspect_sigma)
+    is_stretched = abs(errors[1]) > max(WRONG_FOCAL, MIN_SIGMAS * aspect_sigma)
     centre_errors = np.abs(preferred.matrix - given.matrix)[:2, 2] / given.resolution[0]
     centre_limits = np.maximum(WRONG_CENTRE, MIN_SIGMAS * np.maximum(centre_sigmas, centre_sigma(given)))
     if used.matrix[0, 2] != given.matrix[0, 2]:

@@ -14,8 +14,8 @@ from ..problem.lens_doubt import centre_sigma, with_errors
 DARK_LEVEL, FLAT_CONTRAST = 25, 4  # grey levels
 MIN_SILHOUETTES, MIN_SILHOUETTE_SHARE = 80, 0.03  # noise on bare ground makes fewer in a scan, with less of the weight
 NEAR_SHARE = 0.6  # of the scene's typical depth
-FEW_FRAMES = 4  # with fewer, a lack of data is the likeliest cause of a failure
-REAL_SIGNIFICANCE = 8.0  # the best pose among unrelated images and scans has less
+FEW_FRAMES = 3  # with fewer, a lack of data is the likeliest cause of a failure
+REAL_SIGNIFICANCE = 9.0  # the best pose among unrelated or mirrored images and scans has less
 MAIN_SHARE = 0.4  # of a bound's variance, from which one cause is named
 REMEDIES = (
     ("rotation about the image's x axis", "level or slanted edges, both near and far: roofs, kerbs, road paint"),
@@ -50,11 +50,11 @@ def no_match(alignment: EdgeAlignment, search: SearchResult | None) -> str:
         cause = "several poses fit, as they do where the scene repeats itself; record in places that differ more"
     else:
         cause = (
-            "the images and the scans have next to nothing in common; check that each image and its scan are of the "
-            "same moment, and that the sensors see the same things"
+            "the images and the scans show little in common; add frames with poles, cars or building corners in both "
+            "views, and check that each image and its scan are of the same moment"
         )
         if alignment.hint is None:
-            cause += ", and give a mount if they are over 3 m apart"
+            cause += "; give a mount if the sensors are over 3 m apart"
     return f"no pose fits clearly better than the others: {cause}"
 
 

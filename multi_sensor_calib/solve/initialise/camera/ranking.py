@@ -34,12 +34,14 @@ class SearchResult(NamedTuple):
     stage: str
 
     def is_unambiguous(self, options: SolverOptions) -> bool:
-        return any(self.significance >= least and self.peak_ratio >= ratio for least, ratio in options.unambiguous)
+        return self._reaches(options.unambiguous)
 
     def is_conclusive(self, options: SolverOptions) -> bool:
         """Return whether further stages of the search could hardly find a better pose."""
-        significance, peak_ratio = options.conclusive
-        return self.is_unambiguous(options) and (self.significance >= significance or self.peak_ratio >= peak_ratio)
+        return self._reaches(options.conclusive)
+
+    def _reaches(self, limits: tuple[tuple[float, float], ...]) -> bool:
+        return any(self.significance >= least and self.peak_ratio >= ratio for least, ratio in limits)
 
 
 def rank(alignment: EdgeAlignment, maxima: list[Hypothesis], stage: str) -> SearchResult:
