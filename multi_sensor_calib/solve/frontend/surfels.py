@@ -51,6 +51,7 @@ class SurfelCloud:
     stamp_ns: int | None
     twist: np.ndarray | None
     may_be_skewed: bool  # the rig moved, and nothing tells when each point was measured
+    is_timed: bool  # its points have times or are de-skewed; otherwise its stamp may lie anywhere in the sweep
 
 
 def surfel_cloud(scan: Scan, scanner: ScannerGeometry) -> SurfelCloud | None:
@@ -69,11 +70,12 @@ def surfel_cloud(scan: Scan, scanner: ScannerGeometry) -> SurfelCloud | None:
         return None
     planes = [plane.facing(origin) for plane in largest_planes(points[:: 1 + len(points) // 5000])]
     tree, twist = _tree(points), None if scan.velocity is None else swap_halves(scan.velocity)
-    lacks_times = twist is not None and twist.any() and not scan.deskewed and scan.point_times is None
+    is_timed = bool(scan.deskewed) or scan.point_times is not None
+    lacks_times = twist is not None and twist.any() and not is_timed
     is_skewed = bool(lacks_times and np.array_equal(deskewed, scan.points[kept, :3]))
     surfels = _surfels(tree, coarse, origin, planes[0], scale)
     directions, ranges = _tree(unit(points - origin)), np.linalg.norm(points - origin, axis=1)
-    timing = scan.stamp_ns, twist, is_skewed
+    timing = scan.stamp_ns, twist, is_skewed, is_timed
     return SurfelCloud(points, tree, coarse, surfels, origin, directions, ranges, scale, planes, *timing)
 
 

@@ -1,6 +1,5 @@
 """The board method: one camera against one LiDAR, from the frames in which it sees a board. See docs/boards.md."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -31,13 +30,13 @@ from ..problem.blocks import FLAT
 from ..problem.board_blocks import LIKELY_FAULTS, NOTHING_TRUSTED, BoardBlocks, BoardSigmas, BoardSolution
 from ..problem.factors.board import MIN_POSES
 from ..verdict import board as verdict
+from ..verdict.stretches import left_out_warnings
 
 METHOD = "board"
 MAX_POSES, MAX_RANGE_M = 100, 40.0
 SAME_POSE_SHARE = 0.06  # of the board's radius: corners that moved less give no new evidence
 OUTLIER_CHI_SQUARE = 45.0  # of eight residuals: sound poses seldom reach it, even with their heavy tails
 MIN_INLIER_SHARE = 0.5  # of the poses that the LiDAR covers
-MAX_NAMES = 12  # of frames, in one warning
 ADVICE = "hold it still, within the LiDAR's beams and clear of walls, and check that images and scans are paired"
 POSE_CORRELATION = 0.03  # poses share a little of their errors, so no number of them removes all
 NOTABLE_SQUARE_ERROR, MAX_SQUARE_ERROR = 0.015, 0.045  # between these, a printer or the LiDAR may be to blame
@@ -68,7 +67,7 @@ def measure_boards(data: SensorData, camera: CameraFrontend, lidar: LidarFronten
     is_unexplained = estimate.wants_more and (estimate.reason or 3 * len(estimate.frames) < 2 * len(frames))
     if is_unexplained and (conflict := verdict.intrinsics_conflict(list(distinct.values()), camera.intrinsics)):
         estimate = replace(estimate, reason=conflict, wants_more=False)
-    return replace(estimate, warnings=(*estimate.warnings, *_warnings(data, left_out)))
+    return replace(estimate, warnings=(*estimate.warnings, *left_out_warnings(left_out, data.frames)))
 
 
 def _distinct_poses(detections: dict[int, BoardDetection]) -> dict[int, BoardDetection]:
@@ -111,17 +110,6 @@ def _from_inliers(
         left_out[outlier.frame] = "the board disagrees with its other poses, as it does if it moves or bends"
     reason = f"the camera and the LiDAR agree on only {len(kept)} of the board's {len(frames)} poses: {ADVICE}"
     return Estimate(METHOD, reason=reason)
-
-
-def _warnings(data: SensorData, left_out: dict[int, str]) -> list[str]:
-    names_by_reason, warnings = defaultdict(list), []
-    for index, reason in left_out.items():
-        names_by_reason[reason].append(data.frames[index].name)
-    for reason, names in names_by_reason.items():
-        noun = "frames" if len(names) > 1 else "frame"
-        more = f" and {len(names) - MAX_NAMES} more" if len(names) > MAX_NAMES else ""
-        warnings.append(f"left out {noun} {', '.join(names[:MAX_NAMES])}{more}: {reason}")
-    return warnings
 
 
 def _not_seen(board: Board | None) -> str:

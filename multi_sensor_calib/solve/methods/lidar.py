@@ -1,122 +1,172 @@
 """The LiDAR method: one LiDAR against another, with no guess. See docs/rigs.md."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
 from ...compute.parallel import parallel_map
 from ...compute.sampling import evenly
-from ...model.bounds import NORMAL_95
-from ...model.pose import adjoint, inverse
-from ...model.result import Diagnostics
-from ..estimate import Estimate, PairProblem
+from ...model.bounds import bounds_95
+from ...model.pose import adjoint, inverse, local_coordinates
+from ..estimate import Estimate
 from ..frontend.lidar import LidarFrontend
 from ..frontend.sensor_data import SensorData
 from ..frontend.surfels import SurfelCloud
-from ..initialise.lidar import IcpSchedule, LidarHypothesis, icp, is_same_pose, measure_overlap, search_lidar
-from ..problem import Marginals, Problem, RelativePose, diagonal
-from ..problem.factors.point_to_plane import CloudPair, PointToPlaneFactor
+from ..initialise.lidar import FINALISTS, ROUGH, SAME_POSE, LidarSearch, icp, is_same_pose, search_lidar
+from ..initialise.lidar_frames import FrameFit, fit_frames
+from ..initialise.lidar_overlap import measure_overlap
+from ..problem import RelativePose, Values
+from ..problem.factors.point_to_plane import CloudPair
+from ..verdict import lidar as verdict
+from ..verdict.consistency import NO_MOVE, moved
+from ..verdict.stretches import contradicted_later, left_out_warnings, suspect_stretch
+from .lidar_clock import Clock, align_clocks, stated_clock, with_offset
+from .lidar_fit import METHOD, LidarFit, fit_clouds
 
-METHOD = "lidar"
-ADVICE = "add scenes in which both LiDARs see poles, corners, and walls that face different ways"
-NO_OVERLAP = f"the two LiDARs show too little in common besides the ground and bare walls: {ADVICE}"
 MAX_FRAMES, SEARCH_FRAMES = 10, 3
-FINE, WITH_OFFSET = IcpSchedule((0.1, 0.05, 0), 12), IcpSchedule((0.3, 0.2, 0.1, 0.05, 0), 12)
-MIN_PEAK_RATIO = 1.25
-MIN_RESPONSE = 0.2  # streets and rooms give 0.45 or more, and corridors 0.15 or less
-MIN_SPEED_SIGMA_M_S = 1.0  # if the speed varies less, a clock offset looks like a translation along the road
-# Standard deviations, in radians, metres and seconds, of errors that the factor does not model.
-SAMPLING_BIAS = (0, 0.0007)  # two scanners sample a rounded or rough surface differently, in every scene
-CREEP, CREEP_BY_FRAME = (np.radians(0.04), 0.007), (np.radians(0.06), 0.007)  # of a rig that has no odometry
-UNKNOWN_SKEW_S = 0.005  # of the mean time of the sweeps' overlap, where their points have no times
+MIN_INLIER_SHARE = 0.6  # of the frames: a pose that more of them contradict may fit the rest by chance
+DISAGREES = "the two scans do not fit the pose of the other frames"
+NO_ODOMETRY = "the rig moves, and no neighbouring sweep shows how"
 
 
 def measure_clouds(
     data: SensorData, parent: LidarFrontend, child: LidarFrontend, hint: np.ndarray | None, is_global: bool = True
 ) -> Estimate:
     """Estimate T_parent_child. Unless the search is global, the hint is trusted and only refined."""
-    pair, frames = RelativePose(parent.key, child.key), evenly(data.frames_with(parent.key, child.key), MAX_FRAMES)
-    if not frames:
-        failure = f"no frame has scans of both {parent.key.id!r} and {child.key.id!r}: record them together"
-        return Estimate(METHOD, reason=failure, wants_more=False)
-    few = _cloud_pairs(parent, child, evenly(frames, SEARCH_FRAMES), None if is_global else hint)
-    few = few or _cloud_pairs(parent, child, frames, None)[:SEARCH_FRAMES]
-    if not few:
-        failure = f"the scans of {parent.key.id!r} or {child.key.id!r} have next to no returns: are they in metres?"
-        return Estimate(METHOD, reason=failure, wants_more=False)
-    ranked = search_lidar(pair, few, hint, is_global)
-    estimate = Estimate(METHOD, reason=NO_OVERLAP)
-    if ranked and ranked[0].overlap.score > 0:
-        clouds = _cloud_pairs(parent, child, frames, ranked[0].pose)
-        estimate = _conclude(pair, clouds, ranked, data.rig.settings.clock_error_s)
+    estimate = _LidarMethod(data, parent, child, hint).estimate(is_global)
     stage = "plane search" if is_global else "at the hint"
     return replace(estimate, diagnostics=replace(estimate.diagnostics, stage=stage, residual_unit="m"))
 
 
-def _cloud_pairs(parent: LidarFrontend, child: LidarFrontend, frames: list, pose: np.ndarray | None) -> list[CloudPair]:
-    """Once the pose is roughly known, both clouds share one motion: the parent's, whose view is often the wider."""
+class _LidarMethod:
+    """Searches in a few frames, tests all frames against each other, and fits those that agree."""
 
-    def twist_in(T_other_own: np.ndarray, cloud: SurfelCloud) -> np.ndarray | None:
-        return None if cloud.twist is None else adjoint(T_other_own) @ cloud.twist
+    def __init__(self, data: SensorData, parent: LidarFrontend, child: LidarFrontend, hint: np.ndarray | None) -> None:
+        self._data, self._parent, self._child, self._hint = data, parent, child, hint
+        self._pair = RelativePose(parent.key, child.key)
+        self._searches: list[LidarSearch] = []
+        self._left_out: dict[int, str] = {}
 
-    def cloud_pair(index: int) -> CloudPair | None:
-        first = parent.cloud(index)
-        if first is None:
-            return None
-        second = child.cloud(index, None if pose is None else twist_in(inverse(pose), first))
-        if second and first.twist is None and pose is not None:
-            first = parent.cloud(index, twist_in(pose, second)) or first
-        return CloudPair(index, first, second) if second else None
+    def estimate(self, is_global: bool) -> Estimate:
+        frames = evenly(self._data.frames_with(*self._pair), MAX_FRAMES)
+        parent_id, child_id = self._parent.key.id, self._child.key.id
+        if not frames:
+            failure = f"no frame has scans of both {parent_id!r} and {child_id!r}: record them together"
+            return Estimate(METHOD, reason=failure, wants_more=False)
+        few = self._clouds(evenly(frames, SEARCH_FRAMES), None if is_global else self._hint)
+        few = few or self._clouds(frames, None)[:SEARCH_FRAMES]
+        if not few:
+            failure = f"the scans of {parent_id!r} or {child_id!r} have next to no returns: are they in metres?"
+            return Estimate(METHOD, reason=failure, wants_more=False)
+        self._searches.append(search := search_lidar(self._pair, few, self._hint, is_global))
+        if search.pose is None:
+            return Estimate(METHOD, reason=verdict.no_fit(few, search))
+        clouds = self._clouds(frames, search.pose)
+        if any(one.twist.any() for one in clouds):
+            self._left_out |= {one.frame: NO_ODOMETRY for one in clouds if one.parent.twist is None}
+        estimate = self._from_agreeing([one for one in clouds if one.frame not in self._left_out], search.pose)
+        return replace(estimate, warnings=(*estimate.warnings, *left_out_warnings(self._left_out, self._data.frames)))
 
-    return [found for found in parallel_map(cloud_pair, frames) if found]
+    def _clouds(self, frames: list[int], pose: np.ndarray | None) -> list[CloudPair]:
+        """Once the pose is roughly known, both clouds share one motion: the parent's, whose view is often the wider."""
 
+        def twist_in(T_other_own: np.ndarray, cloud: SurfelCloud) -> np.ndarray | None:
+            return None if cloud.twist is None else adjoint(T_other_own) @ cloud.twist
 
-def _conclude(pair: RelativePose, clouds: list[CloudPair], ranked: list[LidarHypothesis], sync_s: float) -> Estimate:
-    twists = np.array([one.twist for one in clouds])
-    fits_offset = len(clouds) > 2 and bool(np.linalg.norm(twists[:, 3:].std(0)) > MIN_SPEED_SIGMA_M_S)
-    problem = icp(pair, clouds, ranked[0].pose, WITH_OFFSET if fits_offset else FINE, fits_offset)
-    factor = cast(PointToPlaneFactor, problem.factors[0])
-    values = pose, offset = problem.values_of(factor)
-    overlap, residuals = measure_overlap(clouds, values), factor.frame_residuals(values)
-    if not overlap.is_sufficient:
-        return Estimate(METHOD, reason=NO_OVERLAP, residuals=residuals)
-    competitors = [[other.pose, np.zeros(1)] for other in ranked[1:3] if not is_same_pose(other.pose, pose)]
-    scores = [measure_overlap(clouds, competitor).score for competitor in competitors]
-    peak_ratio = overlap.score / max([overlap.score / 10, *scores])
-    response = factor.measured_response(values, 7 if fits_offset else 6)
-    is_ambiguous = peak_ratio < MIN_PEAK_RATIO or np.linalg.eigvals(response).real.min() < MIN_RESPONSE
-    factor = replace(factor, response=response)
-    marginals = Marginals(Problem(problem.state, (factor,)))
-    # Neighbouring surfels share their errors, so against other factors this one counts as its covariance says.
-    scale = 6 / np.trace((factor.linearise(values).hessian @ response)[:6, :6] @ marginals.of(pair))
-    problem = Problem(problem.state, (replace(factor, scale=scale),))
+        def cloud_pair(index: int) -> CloudPair | None:
+            first = self._parent.cloud(index)
+            if first is None:
+                return None
+            second = self._child.cloud(index, None if pose is None else twist_in(inverse(pose), first))
+            if second and first.twist is None and pose is not None:
+                first = self._parent.cloud(index, twist_in(pose, second)) or first
+            return CloudPair(index, first, second) if second else None
 
-    systematic, assumptions, advice = diagonal(np.repeat(SAMPLING_BIAS, 3)), [], ADVICE
-    by_time = adjoint(inverse(pose)) @ twists.mean(0)  # the child's step for each second of error
-    if twists.any() and not fits_offset:
-        systematic += np.outer(by_time, by_time) * (sync_s / NORMAL_95) ** 2
-        assumptions.append(f"the two LiDARs' clocks agree to {1000 * sync_s:g} ms: the speed hardly varies")
-    if any(one.parent.may_be_skewed or one.child.may_be_skewed for one in clouds):
-        systematic += np.outer(by_time, by_time) * UNKNOWN_SKEW_S**2
-        assumptions.append("sweeps whose points have no times are little skewed by the motion")
-        advice = f"record the points' times, set deskewed if the driver corrects the sweeps, or stand still; {ADVICE}"
-    timing = f"moving by odometry, clock offset {1000 * offset.item():.1f} ms" if twists.any() else "standing still"
-    if any(one.parent.twist is None for one in clouds):
-        systematic += diagonal(np.repeat(CREEP, 3)) + diagonal(np.repeat(CREEP_BY_FRAME, 3)) / len(clouds)
-        assumptions.append("where no second sweep shows the motion, the rig stood still or the sweeps are de-skewed")
-        timing = timing if twists.any() else "no odometry, taken to stand still"
-    return Estimate(
-        METHOD,
-        pose=pose,
-        covariance=marginals.of(pair) + systematic,
-        solved=PairProblem(problem, systematic, np.zeros((6, 6))),
-        reason=f"another pose fits nearly as well, as in a corridor: {ADVICE}" if is_ambiguous else "",
-        advice=advice,
-        assumptions=tuple(assumptions),
-        time_offset_s=offset.item() if fits_offset else None,
-        time_offset_bound_s=NORMAL_95 * marginals.of(factor.variables[1]).item() ** 0.5 if fits_offset else None,
-        frames=tuple(one.frame for one in clouds),
-        residuals=residuals,
-        diagnostics=Diagnostics(peak_ratio=peak_ratio, timing=timing),
-    )
+        return [found for found in parallel_map(cloud_pair, frames) if found]
+
+    def _from_agreeing(self, clouds: list[CloudPair], pose: np.ndarray) -> Estimate:
+        """Return the estimate from the frames that agree, or the failure of a sensor that moved."""
+        clock, start = stated_clock(self._data.rig.settings, clouds), align_clocks(self._pair, clouds, pose)
+        if len(clouds) == 1:
+            return self._fit(clouds, start, clock).estimate
+        fits = fit_frames(self._pair, clouds, start)
+        if not fits:
+            return Estimate(METHOD, reason=verdict.no_fit(clouds, self._searches[0]))
+        contrary = [one.frame for one in clouds if one.frame not in fits]
+        if contrary and (contrary[0] == clouds[0].frame or contrary[-1] == clouds[-1].frame or len(contrary) > 1):
+            fits |= self._searched_again(contrary, start)
+        estimate = self._tested_in_stretches([fits[index] for index in sorted(fits)], clock, clouds)
+        if estimate.reason:
+            return estimate
+        self._left_out |= {one.frame: DISAGREES for one in clouds if one.frame not in estimate.frames}
+        if later := [one.frame for one in clouds if one.frame > max(estimate.frames)]:
+            return contradicted_later(estimate, later[0], self._data.frames)
+        if len(estimate.frames) < MIN_INLIER_SHARE * len(clouds):
+            agreeing = f"only {len(estimate.frames)} of the {len(clouds)} frames fit one pose"
+            return replace(estimate, reason=f"{agreeing}: check that the scans are paired, and the mounts tight")
+        return estimate
+
+    def _searched_again(self, frames: list[int], start: Values) -> dict[int, FrameFit]:
+        """Search the frames that contradict the start for a pose of their own, and return those that fit it."""
+        search = search_lidar(self._pair, self._clouds(evenly(frames[::-1], SEARCH_FRAMES), None), None, True)
+        if search.pose is None:
+            return {}
+        self._searches.append(search)
+        clouds = self._clouds(frames, search.pose)
+        fits = fit_frames(self._pair, clouds, with_offset([search.pose, np.zeros(1)], start[1].item(), clouds))
+        return {index: fit for index, fit in fits.items() if measure_overlap([fit.clouds], fit.values).is_sufficient}
+
+    def _tested_in_stretches(self, fits: list[FrameFit], clock: Clock, clouds: list[CloudPair]) -> Estimate:
+        """Solve the most deviant stretch of frames against the rest. One frame between others is only an outlier."""
+        while True:
+            steps = np.array([local_coordinates(fits[0].values[0], one.values[0]) for one in fits])
+            stretch = suspect_stretch(steps, np.linalg.inv([one.covariance + NO_MOVE for one in fits]))
+            if not stretch:
+                break
+            inside, outside = fits[stretch.start : stretch.stop], fits[: stretch.start] + fits[stretch.stop :]
+            fewer, more = sorted((inside, outside), key=len)
+            main = self._fit_group(more, clock)
+            other = self._fit_group(fewer, main.clock)
+            failure = moved(main.for_comparison, other.for_comparison, self._data.frames)
+            if failure is None:
+                break
+            if main.estimate.reason:
+                return main.estimate
+            if len(fewer) > 1 or fewer[0].clouds.frame in (clouds[0].frame, fits[-1].clouds.frame):
+                latest = max(main, other, key=lambda fit: max(fit.for_comparison.frames)).estimate
+                return replace(failure, latest=latest, diagnostics=main.estimate.diagnostics)
+            fits = more
+        return self._fit_group(fits, clock).estimate
+
+    def _fit_group(self, fits: list[FrameFit], clock: Clock) -> LidarFit:
+        start = min(fits, key=lambda one: np.linalg.slogdet(one.covariance)[1]).values
+        return self._fit([one.clouds for one in fits], start, clock)
+
+    def _fit(self, clouds: list[CloudPair], start: Values, clock: Clock) -> LidarFit:
+        """Align these frames, and judge the pose against every other that the searches or the mount suggest."""
+        fit = fit_clouds(self._pair, clouds, start, clock)
+        overlap, estimate = measure_overlap(clouds, fit.values), fit.estimate
+        if not overlap.is_sufficient:
+            reason = verdict.no_fit(clouds, self._searches[0])
+            return fit._replace(estimate=Estimate(METHOD, reason=reason, residuals=estimate.residuals))
+        others = [measure_overlap(clouds, values) for values in self._competitors(clouds, fit)]
+        peak_ratio, reason = verdict.peak_ratio(overlap, others), estimate.reason
+        if not reason and self._hint is not None:
+            reason = verdict.mount_conflict(clouds, fit.values[0], [self._hint, fit.values[1]])
+        if not reason and peak_ratio < verdict.MIN_PEAK_RATIO:
+            reason = verdict.MIRRORED if verdict.fits_mirrored(self._searches[0]) else verdict.SYMMETRY
+        diagnostics = replace(estimate.diagnostics, peak_ratio=peak_ratio)
+        return fit._replace(estimate=replace(estimate, reason=reason, diagnostics=diagnostics))
+
+    def _competitors(self, clouds: list[CloudPair], fit: LidarFit) -> Iterator[Values]:
+        """Yield the searches' other poses and decoys. One near the fit counts only if ICP keeps it apart."""
+        own = fit.values[0]
+        degrees, metres = np.add(SAME_POSE, bounds_95(fit.timing_covariance))
+        found = [one for search in self._searches for one in (*search.ranked[:FINALISTS], *search.decoys)]
+        for hypothesis in (one for one in found if one.merit > 0):
+            pose, offset = with_offset([hypothesis.pose, np.zeros(1)], fit.values[1].item(), clouds)
+            if is_same_pose(pose, own, verdict.MOUNT_ERROR) and not is_same_pose(pose, own):
+                pose = icp(self._pair, clouds, [pose, offset], ROUGH).state[self._pair]
+            if not is_same_pose(pose, own, (degrees, metres)) and not verdict.is_idle_mirror(clouds, own, pose):
+                yield [pose, offset]
