@@ -1,6 +1,8 @@
 """LiDAR to LiDAR on seeded random rigs: errors, how often the bounds hold, and what is refused.
 
-python benchmarks/lidar_pairs.py [--first-seed 1000] [--runs 45]
+    python benchmarks/lidar_pairs.py [--first-seed 1000] [--runs 45] [--rooms]
+
+With --rooms the rigs stand in bare rooms and among regular pillars, and those whose views do not overlap are hopeless.
 """
 
 import argparse
@@ -13,6 +15,8 @@ from multi_sensor_calib import Lidar, Rig, calibrate
 from multi_sensor_calib.model.pose import distance, inverse, rigid, rotation_from_xyzw
 from multi_sensor_calib.simulation import LidarModel, Scenario, Simulation, simulate
 from multi_sensor_calib.simulation.demo_rig import body_mount
+from multi_sensor_calib.simulation.room_pairs import LAYOUTS, PATHS, RoomRecording, record_room
+from multi_sensor_calib.simulation.rooms import PLAIN_ROOMS
 
 HOPELESS = ("ground", "corridor", "apart")
 
@@ -49,17 +53,31 @@ def drawn(seed: int) -> tuple[str, Simulation]:
     return words, simulate(Rig({}, lidars), seed, frames, scenario)
 
 
+def drawn_room(seed: int) -> tuple[str, RoomRecording]:
+    rng = random.Random(seed)
+    layout, room, path = rng.choice(list(LAYOUTS)), rng.choice(PLAIN_ROOMS), rng.choice(PATHS)
+    has_mounts = rng.random() < 0.3
+    words = f"{'' if LAYOUTS[layout].overlaps else 'apart, '}{layout}, {room}, {path}{', mounts' * has_mounts}"
+    return words, record_room(seed, room, layout, path, has_mounts)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--runs", type=int, default=45)
+    parser.add_argument("--rooms", action="store_true")
     arguments = parser.parse_args()
     passes, sound, hopeless_passes = [], 0, 0
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.runs):
-        (words, simulation), start = drawn(seed), time.process_time()
-        [result] = calibrate(simulation.rig, simulation.frames)
+        if arguments.rooms:
+            words, (rig, frames, truth) = drawn_room(seed)
+        else:
+            words, simulation = drawn(seed)
+            rig, frames, truth = simulation.rig, simulation.frames, simulation.truth["b"]
+        start = time.process_time()
+        [result] = calibrate(rig, frames)
         quality, is_hopeless = result.quality, words.startswith(HOPELESS)
-        error = (np.nan, np.nan) if result.estimate is None else distance(result.estimate, simulation.truth["b"])
+        error = (np.nan, np.nan) if result.estimate is None else distance(result.estimate, truth)
         bounds = quality.rotation_deg or np.nan, quality.translation_m or np.nan
         print(
             f"{seed} {words:68} {error[0]:6.3f}° {1000 * error[1]:5.0f} mm, bounds {bounds[0]:.3f}° "

@@ -1,5 +1,6 @@
 """Indoor scenes. `sensors` are the positions (N, 3) that must stay clear."""
 
+import itertools
 import math
 import random
 
@@ -13,6 +14,8 @@ from .world import BOX, CYLINDER, NO_DECAL, Decal, World, WorldBuilder
 LAMPLIGHT, LOWEST_LAMP_DEG = 0.45, 55
 FLOOR_AREA_PER_PROP_M2 = 7
 CORRIDOR_LENGTH_M = 1200
+PLAIN_ROOMS = ("bare", "cabinet", "pillars", "garage")
+GARAGE_HALF_SIZE_M = 70
 
 
 def hall(rng: random.Random, sensors: np.ndarray) -> World:
@@ -60,6 +63,29 @@ def corridor(rng: random.Random, sensors: np.ndarray) -> World:
         for _ in range(2):  # ducts and rails
             size = CORRIDOR_LENGTH_M, rng.uniform(0.05, 0.6), rng.uniform(0.1, 0.4)
             builder.add(BOX, (0, side * half_width, rng.uniform(0, height)), size, builder.random_material(texture=0))
+    return builder.build(sunshine=0)
+
+
+def plain_room(rng: random.Random, kind: str, position: tuple[float, float]) -> World:
+    """Build one of `PLAIN_ROOMS`, whose parts look alike. The world's origin is `position` from the room's middle.
+
+    A room is bare, has a cabinet in one corner, or has four pillars. A garage has a regular grid of pillars.
+    """
+    builder = WorldBuilder(rng, np.zeros((1, 3)))
+    concrete, height = builder.random_material(0.4, 0.8, texture=0), rng.uniform(2.8, 4)
+    add_ground(builder, concrete)
+    builder.move_to(-position[0], -position[1])
+    builder.add(BOX, (0, 0, height + 0.1), (2 * GARAGE_HALF_SIZE_M, 2 * GARAGE_HALF_SIZE_M, 0.2), concrete)
+    half_length, half_width, bay = rng.uniform(8, 13), rng.uniform(5.5, 8), rng.uniform(7, 9)
+    if kind != "garage":
+        for side in (-1, 1):
+            builder.add(BOX, (side * (half_length + 0.1), 0, height / 2), (0.2, 100, height), concrete)
+            builder.add(BOX, (0, side * (half_width + 0.1), height / 2), (100, 0.2, height), concrete)
+    if kind == "cabinet":
+        builder.add(BOX, (half_length - 1.5, half_width - 0.5, 1), (1.5, 1, 2), concrete)
+    rows = {"pillars": 1, "garage": int(GARAGE_HALF_SIZE_M / bay)}.get(kind, 0)
+    for x, y in itertools.product((bay * (np.arange(-rows, rows) + 0.5)).tolist(), repeat=2):
+        builder.add(BOX, (x, y, height / 2), (0.6, 0.6, height), concrete)
     return builder.build(sunshine=0)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.pose import frame_about, transform
+from ..frontend.surfels import SurfelCloud, Surfels
 from ..geometry import unit
 from ..problem import Values
 from ..problem.factors.point_to_plane import CloudPair
@@ -61,28 +62,45 @@ def measure_overlap(clouds: list[CloudPair], values: Values, count: int | None =
     for pair, frame_counts in zip(clouds, counts, strict=True):
         for surfels, other, T_other_own in pair.both_ways(values, count and count // len(clouds)):
             surfels = surfels[surfels.is_standing]
-            points = transform(T_other_own, surfels.points)
-            distances, index = other.tree.query(points, distance_upper_bound=INLIER_DISTANCE_M * pair.scale)
-            is_near = np.isfinite(distances)
-            near, offsets = surfels[is_near], (points[is_near] - other.points[index[is_near]]) @ T_other_own[:3, :3]
-            depths = np.abs((offsets * near.normals).sum(1))
-            normals = near.normals[depths < INLIER_DEPTH_M * pair.scale + near.roughness]
+            is_near, is_inlier = _meeting(surfels, other, T_other_own, pair.scale)
+            normals = surfels.normals[is_inlier]
             if other is pair.parent:
                 normals = normals @ values[0][:3, :3].T
             normal_scatter += normals.T @ normals
 
-            rays = points[~is_near] - other.origin
+            rays = transform(T_other_own, surfels.points[~is_near]) - other.origin
             ranges = np.linalg.norm(rays, axis=1)
             angles, index = other.directions.query(unit(rays), RAYS, distance_upper_bound=0.1)
             is_scanned = angles[:, -1] * ranges < RAY_GAP_M * pair.scale
             is_free = other.ranges[index[is_scanned]].min(1) > 1.03 * ranges[is_scanned] + CLEARANCE_M * pair.scale
             frame_counts += len(normals), is_free.sum()
-            total += len(points)
+            total += len(surfels.points)
     horizontal = frame_about(clouds[0].parent.planes[0].normal)[:, :2]
     localisability = float(np.linalg.eigvalsh(horizontal.T @ normal_scatter @ horizontal)[0])
     inliers, violations = counts.sum(0).tolist()
     partial_score = float((counts @ [1, -VIOLATION_COST]).clip(0).sum() / max(total, 1))
     return Overlap(inliers, violations, total, len(clouds), localisability, partial_score)
+
+
+def shared_surfels(clouds: list[CloudPair], values: Values) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rays to, and the normals of, the parent's standing surfels that the child sees too: each (N, 3)."""
+    points, normals = [], []
+    for pair in clouds:
+        _, (surfels, child, T_child_parent) = pair.both_ways(values, None)
+        shared = surfels[surfels.is_standing & _meeting(surfels, child, T_child_parent, pair.scale)[1]]
+        points.append(shared.points - pair.parent.origin)
+        normals.append(shared.normals)
+    return np.vstack(points), np.vstack(normals)
+
+
+def _meeting(surfels: Surfels, other: SurfelCloud, T_other_own: np.ndarray, scale: float) -> tuple[np.ndarray, ...]:
+    """Return masks of the surfels that have a point of the other cloud near them, and of those that lie on it."""
+    points = transform(T_other_own, surfels.points)
+    distances, index = other.tree.query(points, distance_upper_bound=INLIER_DISTANCE_M * scale)
+    is_near = np.isfinite(distances)
+    offsets = (points - other.points[np.where(is_near, index, 0)]) @ T_other_own[:3, :3]
+    depths = np.abs((offsets * surfels.normals).sum(1))
+    return is_near, is_near & (depths < INLIER_DEPTH_M * scale + surfels.roughness)
 
 
 def shares_plane(clouds: list[CloudPair], T_parent_child: np.ndarray, within: tuple[float, float]) -> bool:

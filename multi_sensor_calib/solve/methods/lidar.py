@@ -156,13 +156,16 @@ class _LidarMethod:
             reason = verdict.mount_conflict(clouds, fit.values[0], [self._hint, fit.values[1]])
         if not reason and peak_ratio < verdict.MIN_PEAK_RATIO:
             reason = verdict.MIRRORED if verdict.fits_mirrored(self._searches[0]) else verdict.SYMMETRY
+        if not reason and verdict.is_bare_box(clouds, fit.values):
+            reason = verdict.SYMMETRY
         diagnostics = replace(estimate.diagnostics, peak_ratio=peak_ratio)
         return fit._replace(estimate=replace(estimate, reason=reason, diagnostics=diagnostics))
 
     def _competitors(self, clouds: list[CloudPair], fit: LidarFit) -> Iterator[Values]:
         """Yield the searches' other poses and decoys. One near the fit counts only if ICP keeps it apart."""
+        assert fit.estimate.timing_covariance is not None
         own = fit.values[0]
-        degrees, metres = np.add(SAME_POSE, bounds_95(fit.timing_covariance))
+        degrees, metres = np.add(SAME_POSE, bounds_95(fit.estimate.timing_covariance))
         found = [one for search in self._searches for one in (*search.ranked[:FINALISTS], *search.decoys)]
         for hypothesis in (one for one in found if one.merit > 0):
             pose, offset = with_offset([hypothesis.pose, np.zeros(1)], fit.values[1].item(), clouds)

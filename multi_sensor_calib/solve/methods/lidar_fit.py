@@ -27,7 +27,7 @@ VARY_SPEED = "add frames at other speeds or standing still"
 
 
 class LidarFit(NamedTuple):
-    """An estimate, its pose and offset as `values`, the clock that it measured or assumed, and what that adds.
+    """An estimate, its pose and offset as `values`, and the clock that it measured or assumed.
 
     `for_comparison` leaves out of the covariance the errors that any other frames of the recording would have too.
     """
@@ -35,7 +35,6 @@ class LidarFit(NamedTuple):
     estimate: Estimate
     values: Values
     clock: Clock
-    timing_covariance: np.ndarray
     for_comparison: Estimate
 
 
@@ -102,6 +101,7 @@ def _concluded(
         pose=values[0],
         covariance=statistical + systematic,
         solved=PairProblem(Problem(problem.state, (replace(factor, scale=scale),)), systematic, np.zeros((6, 6))),
+        timing_covariance=timing.covariance,
         reason="" if is_localised else CORRIDOR,
         advice=largest.advice,
         assumptions=tuple(doubt.assumption for doubt in doubts if doubt.assumption),
@@ -109,8 +109,8 @@ def _concluded(
         residuals=factor.frame_residuals(values),
         diagnostics=Diagnostics(timing=motion, residual_unit="m"),
     )
-    for_comparison = replace(estimate, covariance=statistical + systematic - shared)
-    return LidarFit(estimate, values, clock, timing.covariance, for_comparison)
+    for_comparison = replace(estimate, covariance=statistical + systematic - shared, timing_covariance=None)
+    return LidarFit(estimate, values, clock, for_comparison)
 
 
 def _by_time(clouds: list[CloudPair], pose: np.ndarray) -> np.ndarray:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ...model.pose import distance
-from ..initialise.lidar import NEAR, LidarSearch, is_mirrored, is_same_pose
-from ..initialise.lidar_overlap import MIN_LOCALISABILITY, Overlap, measure_overlap, shares_plane
+from ..geometry import unit
+from ..initialise.lidar import CONTENDER_SHARE, NEAR, LidarSearch, is_mirrored, is_same_pose
+from ..initialise.lidar_overlap import MIN_LOCALISABILITY, Overlap, measure_overlap, shared_surfels, shares_plane
 from ..problem import Values
 from ..problem.factors.point_to_plane import CloudPair
 
@@ -14,12 +15,17 @@ SYMMETRY = (
     "another pose fits nearly as well: the scene is symmetric or repeats itself, so the LiDARs may only see things "
     "that look alike; if their views overlap, add frames in which the rig is turned, or set up irregular objects"
 )
-MIRRORED = "the clouds match only if one is mirrored: its axes are left-handed, so negate one of them"
+MIRRORED = (
+    "the clouds match only if one is mirrored: either its axes are left-handed, so negate one of them, or the LiDARs "
+    "see the two halves of a symmetric scene"
+)
 SKEW_ADVICE = "record the points' times, set deskewed if the driver corrects the sweeps, or stand still"
 MIN_PEAK_RATIO, MAX_PEAK_RATIO = 1.25, 10.0
 MOUNT_ERROR = (10.0, 1.0)  # degrees and metres: a mount this near to a pose describes that pose
 MIN_TURN = np.radians(8)  # of the walls, between two frames
 CLEAR_HEADING = 5.0  # standard deviations by which the normals must favour one heading
+SAME_AXIS, AXIS_TRIALS, FACE_THICKNESS_M = 0.15, 100, 0.2  # radians; normals that are tried; metres in a street
+MIN_DETAIL_SHARE = 0.05  # of the shared surfels must lie off the walls, floor and ceiling
 WALL_SHARE = 0.3  # of the surfels: this many inliers are a real overlap, even if they do not constrain the pose
 
 
@@ -29,9 +35,39 @@ def peak_ratio(overlap: Overlap, others: list[Overlap]) -> float:
     The score favours a large overlap, which is no sign of the right pose in a scene that repeats itself. So a
     competitor with enough overlap of its own is also compared by its agreement.
     """
+
+    def constrains(other: Overlap) -> bool:
+        return other.is_sufficient or other.localisability > CONTENDER_SHARE * overlap.localisability
+
     shares = [other.score / overlap.score for other in others]
-    shares += [other.agreement / overlap.agreement for other in others if other.is_sufficient]
+    shares += [other.agreement / overlap.agreement for other in others if constrains(other)]
     return 1 / max([1 / MAX_PEAK_RATIO, *shares])
+
+
+def is_bare_box(clouds: list[CloudPair], values: Values) -> bool:
+    """Return whether all that the LiDARs share lies on the faces of one box, of which any corner fits any other."""
+    rays, normals = shared_surfels(clouds, values)
+    first = _commonest_axis(normals)
+    across = normals[np.abs(normals @ first) < SAME_AXIS]
+    if not len(across):
+        return False
+    second = _commonest_axis(across - np.outer(across @ first, first))
+    is_on_face, thickness = np.zeros(len(rays), bool), FACE_THICKNESS_M * clouds[0].scale
+    for axis in unit(np.array([first, second, np.cross(first, second)])):
+        for depths in (rays @ axis, -rays @ axis):
+            facing = np.sort(depths[(depths > 0) & (np.abs(normals @ axis) > np.cos(SAME_AXIS))])
+            if len(facing):
+                counts = np.searchsorted(facing, facing + thickness) - np.searchsorted(facing, facing - thickness)
+                face = np.median(facing[np.abs(facing - facing[counts.argmax()]) < thickness])
+                is_on_face |= np.abs(depths - face) < thickness
+    return bool(is_on_face.mean() > 1 - MIN_DETAIL_SHARE)
+
+
+def _commonest_axis(normals: np.ndarray) -> np.ndarray:
+    """Return the mean direction of the largest group of parallel normals (N, 3), whose signs mean nothing."""
+    is_parallel = np.abs(normals[:: 1 + len(normals) // AXIS_TRIALS] @ normals.T) > np.cos(SAME_AXIS)
+    group = normals[is_parallel[is_parallel.sum(1).argmax()]]
+    return np.linalg.eigh(group.T @ group)[1][:, -1]
 
 
 def is_idle_mirror(clouds: list[CloudPair], pose: np.ndarray, other: np.ndarray) -> bool:
@@ -46,7 +82,8 @@ def is_idle_mirror(clouds: list[CloudPair], pose: np.ndarray, other: np.ndarray)
         return False
     wall_directions = []
     for pair in clouds:
-        in_plane = pair.parent.surfels.normals @ (axes[:, 1] + 1j * axes[:, 2])
+        surfels = pair.parent.surfels
+        in_plane = surfels.normals[surfels.roughness < SAME_AXIS * surfels.extent] @ (axes[:, 1] + 1j * axes[:, 2])
         quadrupled = in_plane**4  # the same for all four sides of a box
         if abs(quadrupled.sum()) > CLEAR_HEADING * np.linalg.norm(quadrupled):
             wall_directions.append(quadrupled.sum())
