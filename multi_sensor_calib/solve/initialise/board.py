@@ -13,7 +13,7 @@ from ...model.pose import rigid, rotation_from_vector, transform
 from ..frontend.board.detection import BoardDetection, usual_squares
 from ..frontend.board.patches import find_patches
 from ..frontend.board.pattern import PatternMatch, fit_pattern, match_pattern
-from ..frontend.board.returns import BoardReturns, find_returns
+from ..frontend.board.returns import BoardReturns, find_returns, is_seen_through
 from ..geometry import kabsch_rotation, unit
 from ..problem import RelativePose
 from ..problem.board_blocks import NOTHING_TRUSTED, BoardBlocks
@@ -26,6 +26,7 @@ SEARCH_POSES, MIN_OUTLINE_POSES = 8, 4  # three blank patches can agree by chanc
 WIDE_ROTATIONS, NARROW_ROTATIONS = np.radians(np.arange(-10, 10.1, 2.5)), np.radians([-2.0, 0.0, 2.0])
 SIZE_TRIALS = 1.05 ** np.arange(-4, 5)
 TOO_FEW_RETURNS = "the LiDAR has too few returns from the board"
+ELSEWHERE = "the LiDAR does not show the board where the camera does"
 NORMAL_TOLERANCE = 0.2  # radians
 CENTRE_TOLERANCE = 0.5  # of the board's radius
 SIZE_RANGE = (0.45, 1.4)  # the pattern, as a share of the size searched for: a board may have a wide margin
@@ -198,9 +199,10 @@ def observe_board(frame: BoardFrame, found: BoardHypothesis) -> BoardObservation
     detection = replace(frame.detection, polarity=found.polarity * frame.detection.polarity)
     half_sides = found.alignment.square * np.array(detection.squares) / 2 if found.outline is None else found.outline
     margin = 0.08 + 0.1 * float(np.linalg.norm(half_sides))
-    returns = find_returns(frame.cloud(), found.alignment.board_pose(detection), half_sides, margin)
+    cloud, expected = frame.cloud(), found.alignment.board_pose(detection)
+    returns = find_returns(cloud, expected, half_sides, margin)
     if returns is None:
-        return TOO_FEW_RETURNS
+        return ELSEWHERE if is_seen_through(cloud, expected, half_sides) else TOO_FEW_RETURNS
     if found.outline is None:
         match = match_pattern(returns, detection, 0.6, NARROW_ROTATIONS)
         returns = fit_pattern(match.returns, detection) if match.is_clear else None
@@ -209,7 +211,7 @@ def observe_board(frame: BoardFrame, found: BoardHypothesis) -> BoardObservation
 
         returns = fit_outline(returns, 0.04)
     if returns is None or returns.covariance is None:
-        return "the LiDAR does not show the board where the camera does"
+        return ELSEWHERE
     return BoardObservation(frame.frame, detection, returns)
 
 

@@ -1,18 +1,19 @@
 """The board method: one camera against one LiDAR, from the frames in which it sees a board. See docs/boards.md."""
 
-from collections.abc import Callable
+from bisect import bisect_left
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from ...compute.parallel import parallel_map
 from ...compute.sampling import evenly
-from ...model.lens import Intrinsics
-from ...model.pose import inverse, local_coordinates, rigid
-from ...model.result import Diagnostics
+from ...model.pose import inverse, rigid
 from ...model.rig import Board
-from ..estimate import Estimate, PairProblem
+from ..estimate import Estimate
+from ..frontend.board.background import image_motion, scan_motion
 from ..frontend.board.detection import BoardDetection, usual_squares
 from ..frontend.camera import CameraFrontend
 from ..frontend.lidar import LidarFrontend
@@ -25,26 +26,27 @@ from ..initialise.board import (
     observe_board,
     search_boards,
 )
-from ..problem import Key, Marginals, RelativePose, Variable, log_evidence
-from ..problem.blocks import FLAT
-from ..problem.board_blocks import LIKELY_FAULTS, NOTHING_TRUSTED, BoardBlocks, BoardSigmas, BoardSolution
-from ..problem.factors.board import MIN_POSES
+from ..problem import RelativePose
+from ..problem.board_blocks import NOTHING_TRUSTED, BoardBlocks, BoardSolution
+from ..problem.factors.board import MIN_POSES, BoardObservation
 from ..verdict import board as verdict
-from ..verdict.stretches import left_out_warnings
+from ..verdict.consistency import moved
+from ..verdict.stretches import contradicted_later, left_out_warnings, seems_moved, suspect_stretch
+from .board_fit import METHOD, conclude
 
-METHOD = "board"
 MAX_POSES, MAX_RANGE_M = 100, 40.0
 SAME_POSE_SHARE = 0.06  # of the board's radius: corners that moved less give no new evidence
 OUTLIER_CHI_SQUARE = 45.0  # of eight residuals: sound poses seldom reach it, even with their heavy tails
 MIN_INLIER_SHARE = 0.5  # of the poses that the LiDAR covers
 ADVICE = "hold it still, within the LiDAR's beams and clear of walls, and check that images and scans are paired"
-POSE_CORRELATION = 0.03  # poses share a little of their errors, so no number of them removes all
-NOTABLE_SQUARE_ERROR, MAX_SQUARE_ERROR = 0.015, 0.045  # between these, a printer or the LiDAR may be to blame
-NOTABLE_RANGE_OFFSET_M, CLEAR_SIGMAS = 0.01, 4.0
+STILL_DEG, MOVED_DEG = 0.15, 0.35  # of the background: what tracking and registration may be off, and a slight knock
+STRETCH_DESIGN_EFFECT = 2.0  # poses that follow each other are often alike, and so are their errors
+PARTLY_SEEN = "the camera sees only a part of the board"
+DISAGREES = "the board disagrees with its other poses, as it does if it moves or bends"
 
 
 def measure_boards(data: SensorData, camera: CameraFrontend, lidar: LidarFrontend, hint: np.ndarray | None) -> Estimate:
-    board, detections, pair = data.rig.settings.board, camera.boards(), RelativePose(lidar.key, camera.key)
+    board, detections = data.rig.settings.board, camera.boards()
     if not detections:
         return Estimate(METHOD, reason=_not_seen(board))
     if board and not board.marker and (conflict := verdict.count_conflict(list(detections.values()), board)):
@@ -57,17 +59,160 @@ def measure_boards(data: SensorData, camera: CameraFrontend, lidar: LidarFronten
 
     left_out = {index: "the camera shows no board" for index in range(len(data.frames)) if index not in detections}
     left_out |= {index: "the board is where it was in an earlier frame" for index in paired if index not in distinct}
-    origin = lidar.scanner.ray_origin if lidar.scanner else np.zeros(3)
-    frames = [BoardFrame(index, seen, partial(_cloud, lidar, index, origin)) for index, seen in distinct.items()]
-    reason = f"the camera sees the board, but {lidar.key} does not show it in like poses: {ADVICE}"
-    estimate = Estimate(METHOD, reason=reason)
-    if found := search_boards(pair, frames, board.square if board else None, hint):
-        blocks = BoardBlocks(pair, rigid(None, -origin), by_outline=found.outline is not None)
-        estimate = _from_inliers(blocks, frames, found, left_out, partial(_conclude, blocks, camera.intrinsics, board))
-    is_unexplained = estimate.wants_more and (estimate.reason or 3 * len(estimate.frames) < 2 * len(frames))
+    estimate, unused = _BoardMethod(data, camera, lidar, hint).estimate(distinct)
+    is_unexplained = estimate.wants_more and (estimate.reason or 3 * len(estimate.frames) < 2 * len(distinct))
     if is_unexplained and (conflict := verdict.intrinsics_conflict(list(distinct.values()), camera.intrinsics)):
         estimate = replace(estimate, reason=conflict, wants_more=False)
-    return replace(estimate, warnings=(*estimate.warnings, *left_out_warnings(left_out, data.frames)))
+    return replace(estimate, warnings=(*estimate.warnings, *left_out_warnings(left_out | unused, data.frames)))
+
+
+class _Group(NamedTuple):
+    """The boards that the LiDAR shows where a hypothesis expects them, and why each other frame is not among them."""
+
+    blocks: BoardBlocks
+    found: BoardHypothesis
+    observations: list[BoardObservation]
+    missed: dict[int, str]
+
+    @property
+    def min_poses(self) -> int:
+        return MIN_OUTLINE_POSES if self.blocks.by_outline else MIN_POSES
+
+    def solve(self, observations: list[BoardObservation]) -> BoardSolution:
+        start = inverse(self.blocks.T_scanner_cloud) @ self.found.alignment.pose
+        return self.blocks.solve(observations, start, self.found.alignment.square, NOTHING_TRUSTED)
+
+    def solutions(self, observations: list[BoardObservation]) -> tuple[list[BoardSolution], bool]:
+        """Drop the worst pose until the rest agree. Return the solution of each round, and whether the last agrees."""
+        kept, solutions = list(observations), []
+        while len(kept) >= self.min_poses:
+            solutions.append(self.solve(list(kept)))
+            problem, factor, _, _ = solutions[-1]
+            squared_distances = factor.noise.squared_distances(factor.residuals(problem.values_of(factor))[0])
+            if factor.noise.is_plausible and squared_distances.max() < OUTLIER_CHI_SQUARE:
+                return solutions, True
+            kept.pop(int(squared_distances.argmax()))
+        return solutions, False
+
+
+class _BoardMethod:
+    """Finds the boards in the clouds, tests stretches of frames against each other, and fits the poses that agree."""
+
+    def __init__(self, data: SensorData, camera: CameraFrontend, lidar: LidarFrontend, hint: np.ndarray | None) -> None:
+        self._data, self._camera, self._lidar, self._hint = data, camera, lidar, hint
+        self._board, self._pair = data.rig.settings.board, RelativePose(lidar.key, camera.key)
+        self._origin = lidar.scanner.ray_origin if lidar.scanner else np.zeros(3)
+
+    def estimate(self, detections: dict[int, BoardDetection]) -> tuple[Estimate, dict[int, str]]:
+        """Return the estimate from these distinct poses, and the reason for each frame that it leaves out."""
+        frames = [BoardFrame(n, seen, partial(_cloud, self._lidar, n, self._origin)) for n, seen in detections.items()]
+        found, later_half = self._search(frames), frames[len(frames) // 2 :]
+        if found is None and len(later_half) >= MIN_POSES:  # after a move half way, neither pose has a majority
+            found = self._search(later_half)
+        if found is None:
+            reason = f"the camera sees the board, but {self._lidar.key} does not show it in like poses: {ADVICE}"
+            return Estimate(METHOD, reason=reason), {}
+        group = self._observe(frames, found)
+        solutions, agrees = group.solutions(group.observations)
+        splits = [_split(solution) for solution in solutions[:1] + solutions[1:][-1:]]  # with outliers, and without
+        for inside, outside in splits:
+            if inside and (failure := self._moved(*(self._from_agreeing(group, part) for part in (inside, outside)))):
+                return failure, {}
+        kept = [one.frame for one in solutions[-1].factor.observations] if agrees else []
+        unused = group.missed | {one.frame: DISAGREES for one in group.observations if one.frame not in kept}
+        estimate = self._conclude(group, solutions[-1]) if agrees else None
+        if estimate and not estimate.reason and (failure := self._large_move(estimate, group, frames)):
+            return failure, {}
+        covered = len(frames) - sum(reason in (TOO_FEW_RETURNS, PARTLY_SEEN) for reason in unused.values())
+        if estimate is None or len(kept) < MIN_INLIER_SHARE * covered:
+            poses = f"only {len(kept)}" if kept else f"fewer than {group.min_poses}"
+            reason = f"the camera and the LiDAR agree on {poses} of the board's {len(frames)} poses: {ADVICE}"
+            return Estimate(METHOD, reason=reason), unused
+        if not estimate.reason:
+            estimate = self._tested_by_background(estimate, unused, any(inside for inside, _ in splits))
+        return estimate, unused
+
+    def _search(self, frames: list[BoardFrame]) -> BoardHypothesis | None:
+        return search_boards(self._pair, frames, self._board.square if self._board else None, self._hint)
+
+    def _observe(self, frames: list[BoardFrame], found: BoardHypothesis) -> _Group:
+        blocks = BoardBlocks(self._pair, rigid(None, -self._origin), by_outline=found.outline is not None)
+        squares = usual_squares([one.detection for one in frames])
+
+        def observe(frame: BoardFrame) -> BoardObservation | str:
+            is_cut_off = blocks.by_outline and frame.detection.squares != squares
+            return PARTLY_SEEN if is_cut_off else observe_board(frame, found)
+
+        outcomes = dict(zip((one.frame for one in frames), parallel_map(observe, frames), strict=True))
+        missed = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, str)}
+        return _Group(blocks, found, [one for one in outcomes.values() if not isinstance(one, str)], missed)
+
+    def _conclude(self, group: _Group, doubting: BoardSolution) -> Estimate:
+        return conclude(group.blocks, self._camera.intrinsics, self._board, doubting)
+
+    def _from_agreeing(self, group: _Group, observations: list[BoardObservation]) -> Estimate | None:
+        solutions, agrees = group.solutions(observations)
+        return self._conclude(group, solutions[-1]) if agrees else None
+
+    def _large_move(self, estimate: Estimate, group: _Group, frames: list[BoardFrame]) -> Estimate | None:
+        """Search the longest run of frames that the estimate leaves out for a pose of its own."""
+        runs = [list(run) for is_used, run in groupby(frames, lambda one: one.frame in estimate.frames) if not is_used]
+        longest = max(runs, key=len, default=[])
+        if len(longest) < group.min_poses or (found := self._search(longest)) is None:
+            return None
+        other = self._observe(longest, found)
+        is_alike = other.blocks.by_outline == group.blocks.by_outline
+        return self._moved(estimate, self._from_agreeing(other, other.observations)) if is_alike else None
+
+    def _moved(self, first: Estimate | None, second: Estimate | None) -> Estimate | None:
+        """Return the failure if two groups of poses contradict each other, unless both sensors clearly stood still."""
+        if first is None or second is None or first.reason or second.reason:
+            return None
+        failure = moved(_for_comparison(first), _for_comparison(second), self._data.frames)
+        if failure is None or (self._motions(max(first.frames), max(second.frames)) < STILL_DEG).all():
+            return None
+        return replace(failure, latest=max(first, second, key=lambda one: max(one.frames)))
+
+    def _tested_by_background(self, estimate: Estimate, unused: dict[int, str], is_suspect: bool) -> Estimate:
+        """Fail if a sensor moved, though the poses are too few or too rough to give its other pose.
+
+        The background tells a sensor that moved from a board that did. It says nothing if the whole rig was carried.
+        """
+        frames, first, last = sorted({*estimate.frames, *unused}), min(estimate.frames), max(estimate.frames)
+        contrary = sorted(index for index, reason in unused.items() if reason not in (TOO_FEW_RETURNS, PARTLY_SEEN))
+        for after in (frames.index(last) + 1, frames.index(first)):
+            if 0 < after < len(frames) and self._one_moved(frames[after - 1], frames[after]):
+                return seems_moved(estimate, frames[after - 1], frames[after], self._data.frames)
+        if (is_suspect or frames[0] < first or frames[-1] > last) and self._one_moved(frames[0], frames[-1]):
+            after = bisect_left(frames, True, 1, len(frames) - 1, key=partial(self._one_moved, frames[0]))
+            return seems_moved(estimate, frames[after - 1], frames[after], self._data.frames)
+        if contrary and contrary[-1] > last and not (self._motions(last, contrary[-1]) < STILL_DEG).all():
+            return contradicted_later(estimate, frames[frames.index(last) + 1], self._data.frames)
+        return estimate
+
+    def _one_moved(self, first: int, second: int) -> bool:
+        motions = self._motions(first, second)
+        return bool((motions < STILL_DEG).any() and (motions > MOVED_DEG).any())
+
+    def _motions(self, *frames: int) -> np.ndarray:
+        """Return the motion of the background between two frames, in the images and in the scans."""
+        camera, boards = self._camera, self._camera.boards()
+        images = [self._data.image(camera.key.id, index) for index in frames]
+        in_images = image_motion(images, [boards[index] for index in frames], camera.intrinsics)
+        return np.array([in_images, scan_motion([self._lidar.scan(index) for index in frames])])
+
+
+def _split(solution: BoardSolution) -> tuple[list[BoardObservation], list[BoardObservation]]:
+    """Return the stretch of poses that deviates most from the rest, which is empty if all agree, and the rest."""
+    problem, factor, _, _ = solution
+    seen, stretch = factor.observations, suspect_stretch(*factor.own_steps(problem.values_of(factor)), MIN_POSES)
+    return seen[stretch.start : stretch.stop], seen[: stretch.start] + seen[stretch.stop :]
+
+
+def _for_comparison(estimate: Estimate) -> Estimate:
+    """A fault of the lens or the ranges acts differently on different poses, so no error counts as shared."""
+    assert estimate.covariance is not None
+    return replace(estimate, covariance=STRETCH_DESIGN_EFFECT * estimate.covariance, solved=None)
 
 
 def _distinct_poses(detections: dict[int, BoardDetection]) -> dict[int, BoardDetection]:
@@ -88,99 +233,7 @@ def _cloud(lidar: LidarFrontend, index: int, origin: np.ndarray) -> np.ndarray:
     return np.nan_to_num(points[np.maximum(np.maximum(x, y), z) < MAX_RANGE_M], posinf=0, neginf=0)
 
 
-def _from_inliers(
-    blocks: BoardBlocks, frames: list[BoardFrame], found: BoardHypothesis, left_out: dict[int, str], conclude: Callable
-) -> Estimate:
-    """Drop the worst frame until the rest agree, and conclude from those. Dropped frames join `left_out`."""
-    if blocks.by_outline:
-        squares = usual_squares([one.detection for one in frames])
-        left_out |= {n: "the camera sees only a part of the board" for n, seen, _ in frames if seen.squares != squares}
-        frames = [one for one in frames if one.frame not in left_out]
-    outcomes = parallel_map(partial(observe_board, found=found), frames)
-    left_out |= {one.frame: outcome for one, outcome in zip(frames, outcomes, strict=True) if isinstance(outcome, str)}
-    kept = [outcome for outcome in outcomes if not isinstance(outcome, str)]
-    covered = sum(outcome is not TOO_FEW_RETURNS for outcome in outcomes)
-    start = inverse(blocks.T_scanner_cloud) @ found.alignment.pose
-    while len(kept) >= max(MIN_OUTLINE_POSES if blocks.by_outline else MIN_POSES, MIN_INLIER_SHARE * covered):
-        solution = problem, factor, _, _ = blocks.solve(kept, start, found.alignment.square, NOTHING_TRUSTED)
-        squared_distances = factor.noise.squared_distances(factor.residuals(problem.values_of(factor))[0])
-        if factor.noise.is_plausible and squared_distances.max() < OUTLIER_CHI_SQUARE:
-            return conclude(solution)
-        outlier = kept.pop(int(squared_distances.argmax()))
-        left_out[outlier.frame] = "the board disagrees with its other poses, as it does if it moves or bends"
-    reason = f"the camera and the LiDAR agree on only {len(kept)} of the board's {len(frames)} poses: {ADVICE}"
-    return Estimate(METHOD, reason=reason)
-
-
 def _not_seen(board: Board | None) -> str:
     if board and board.marker:
         return f"no ChArUco board was found in the images: check its inner_corners and dictionary ({board.dictionary})"
     return "no checkerboard was found in the images: hold it in full view, sharp, with squares of 12 pixels or more"
-
-
-def _conclude(blocks: BoardBlocks, intrinsics: Intrinsics, board: Board | None, doubting: BoardSolution) -> Estimate:
-    """The pose takes the sensors and the board as described. `doubting` trusted neither square nor focal length."""
-    pair, by_outline, observations = blocks.pair, blocks.by_outline, doubting.factor.observations
-    square_key, range_key, focal_key = (Key(quantity, pair) for quantity in BoardSigmas._fields)
-    focal_error = doubting.problem.state[focal_key].item()
-    square_error = abs(np.log(doubting.square / board.square)) if board else 0
-    conflict, warnings = "", []
-    if abs(focal_error) > max(verdict.MIN_FOCAL_ERROR, _margin(doubting, focal_key)):
-        conflict = verdict.focal_conflict(intrinsics, 1 + focal_error)
-    elif board and square_error > max(MAX_SQUARE_ERROR, _margin(doubting, square_key)):
-        conflict = verdict.square_conflict(board.square, doubting.square)
-    elif board and square_error > max(NOTABLE_SQUARE_ERROR, _margin(doubting, square_key)):
-        warnings.append(verdict.square_conflict(board.square, doubting.square))
-
-    if board and not conflict:
-        square, priors = board.square, (BoardSigmas(0, 0, 0), LIKELY_FAULTS)
-    else:
-        square, priors = doubting.square, (BoardSigmas(FLAT, 0, 0), LIKELY_FAULTS._replace(square=FLAT))
-    plain, faulty = (blocks.solve(observations, doubting.pose, square, sigmas) for sigmas in priors)
-    range_offset = faulty.problem.state[range_key].item()
-    if abs(range_offset) > max(NOTABLE_RANGE_OFFSET_M, _margin(faulty, range_key)):
-        warnings.insert(0, f"the LiDAR's ranges seem to be {1000 * range_offset:+.0f} mm off; the bounds allow for it")
-
-    detections = [one.detection for one in observations]
-    assumptions = ["the board stood still, and the intrinsics' principal point and distortion are right"]
-    if not board:
-        columns, rows = (count - 1 for count in usual_squares(detections))
-        size = f"{columns}×{rows} inner corners and squares of {1000 * plain.square:.1f} mm"
-        assumptions.append(f"the board, which was not described, has {size}")
-    if by_outline:
-        assumptions.append("the board is a rectangle with the print in its middle: the LiDAR shows only its outline")
-    covariance, solved = _covariances(pair, plain, faulty)
-    return Estimate(
-        METHOD,
-        pose=plain.pose,
-        covariance=covariance,
-        solved=solved,
-        reason=conflict or verdict.ambiguity(observations, plain.square, by_outline),
-        advice="; ".join(verdict.lacking_poses(detections, by_outline)) or "add more poses, nearer to the sensors",
-        wants_more=not conflict,
-        warnings=tuple(warnings),
-        assumptions=tuple(assumptions),
-        frames=tuple(one.frame for one in observations),
-        residuals=plain.factor.frame_residuals(plain.problem.values_of(plain.factor), intrinsics),
-        diagnostics=Diagnostics("outline" if by_outline else "pattern", timing="standing still", residual_unit="px"),
-    )
-
-
-def _covariance(solution: BoardSolution, variable: Variable) -> np.ndarray:
-    """Return a marginal covariance, with the design effect of the errors that all poses share."""
-    correlation = POSE_CORRELATION * solution.factor.noise.own_share
-    return Marginals(solution.problem).of(variable) * (1 + correlation * (len(solution.factor.observations) - 1))
-
-
-def _margin(solution: BoardSolution, key: Key) -> float:
-    return CLEAR_SIGMAS * float(np.sqrt(_covariance(solution, key).item()))
-
-
-def _covariances(pair: RelativePose, plain: BoardSolution, faulty: BoardSolution) -> tuple[np.ndarray, PairProblem]:
-    """Return the mixture of the covariances without and with faults, and the plain problem with what it leaves out."""
-    probability = np.exp(-np.logaddexp(0, log_evidence(plain.problem) - log_evidence(faulty.problem)))
-    bias, covariance = local_coordinates(plain.pose, faulty.pose), _covariance(plain, pair)
-    # Half of a known bias's square puts the 95% bound at about that bias plus one and a half standard deviations.
-    by_faults = probability * (_covariance(faulty, pair) + np.outer(bias, bias) / 2 - covariance)
-    (variances, axes), by_correlation = np.linalg.eigh(by_faults), covariance - Marginals(plain.problem).of(pair)
-    return covariance + by_faults, PairProblem(plain.problem, by_correlation, axes * variances.clip(0) @ axes.T)

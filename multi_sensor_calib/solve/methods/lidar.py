@@ -93,14 +93,18 @@ class _LidarMethod:
         fits = fit_frames(self._pair, clouds, start)
         if not fits:
             return Estimate(METHOD, reason=verdict.no_fit(clouds, self._searches[0]))
-        contrary = [one.frame for one in clouds if one.frame not in fits]
-        if contrary and (contrary[0] == clouds[0].frame or contrary[-1] == clouds[-1].frame or len(contrary) > 1):
-            fits |= self._searched_again(contrary, start)
-        estimate = self._tested_in_stretches([fits[index] for index in sorted(fits)], clock, clouds)
-        if estimate.reason:
+        estimate = self._tested_in_stretches(fits, clock, clouds[0].frame)
+        if estimate.reason and estimate.wants_more:
             return estimate
+        contrary = [one.frame for one in clouds if one.frame not in fits]
+        may_be_move = len(contrary) > 1 or clouds[0].frame in contrary or clouds[-1].frame in contrary
+        if may_be_move and (elsewhere := self._searched_again(contrary, start)):
+            estimate = self._tested_in_stretches(fits | elsewhere, clock, clouds[0].frame)
+        later = [one.frame for one in clouds if one.frame > max(estimate.frames, default=0)]
+        if estimate.reason:
+            return replace(estimate, latest=None) if later else estimate
         self._left_out |= {one.frame: DISAGREES for one in clouds if one.frame not in estimate.frames}
-        if later := [one.frame for one in clouds if one.frame > max(estimate.frames)]:
+        if later:
             return contradicted_later(estimate, later[0], self._data.frames)
         if len(estimate.frames) < MIN_INLIER_SHARE * len(clouds):
             agreeing = f"only {len(estimate.frames)} of the {len(clouds)} frames fit one pose"
@@ -117,8 +121,9 @@ class _LidarMethod:
         fits = fit_frames(self._pair, clouds, with_offset([search.pose, np.zeros(1)], start[1].item(), clouds))
         return {index: fit for index, fit in fits.items() if measure_overlap([fit.clouds], fit.values).is_sufficient}
 
-    def _tested_in_stretches(self, fits: list[FrameFit], clock: Clock, clouds: list[CloudPair]) -> Estimate:
+    def _tested_in_stretches(self, by_frame: dict[int, FrameFit], clock: Clock, first_frame: int) -> Estimate:
         """Solve the most deviant stretch of frames against the rest. One frame between others is only an outlier."""
+        fits = [by_frame[index] for index in sorted(by_frame)]
         while True:
             steps = np.array([local_coordinates(fits[0].values[0], one.values[0]) for one in fits])
             stretch = suspect_stretch(steps, np.linalg.inv([one.covariance + NO_MOVE for one in fits]))
@@ -133,7 +138,7 @@ class _LidarMethod:
                 break
             if main.estimate.reason:
                 return main.estimate
-            if len(fewer) > 1 or fewer[0].clouds.frame in (clouds[0].frame, fits[-1].clouds.frame):
+            if len(fewer) > 1 or fewer[0].clouds.frame in (first_frame, fits[-1].clouds.frame):
                 latest = max(main, other, key=lambda fit: max(fit.for_comparison.frames)).estimate
                 return replace(failure, latest=latest, diagnostics=main.estimate.diagnostics)
             fits = more

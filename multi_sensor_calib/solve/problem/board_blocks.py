@@ -7,21 +7,26 @@ import numpy as np
 from .blocks import FLAT, FLAT_POSE, pair_state
 from .factor import Key, RelativePose
 from .factors.board import BoardFactor, BoardObservation
+from .lens_doubt import FIXED_CENTRE, WRONG_CENTRE
 from .optimise import Problem, solve
 
 PRINT_OFFSET_M = 0.01  # the standard deviation of a board's pattern from the middle of the board
 
 
 class BoardSigmas(NamedTuple):
-    """How far the square's relative size, the LiDAR's ranges (metres) and the relative focal length may be off."""
+    """The standard deviations of the square's size, the LiDAR's ranges, the focal length and the principal point.
+
+    The ranges' is in metres, the principal point's in image widths, and the others are relative.
+    """
 
     square: float
     range_offset: float
     focal_length: float
+    principal_point: float = FIXED_CENTRE
 
 
 LIKELY_FAULTS = BoardSigmas(0.01, 0.02, 0.01)
-NOTHING_TRUSTED = BoardSigmas(FLAT, 0.02, 0.05)  # so that a wrong square or focal length is not blamed on the poses
+NOTHING_TRUSTED = BoardSigmas(FLAT, 0.02, 0.05, WRONG_CENTRE)  # so that a wrong description is not blamed on the poses
 
 
 class BoardSolution(NamedTuple):
@@ -44,11 +49,12 @@ class BoardBlocks(NamedTuple):
         """Solve from T_cloud_camera and the square's size. A standard deviation of zero fixes that block."""
         outline = np.repeat([FLAT, PRINT_OFFSET_M], 2) if self.by_outline else np.zeros(4)
         priors = {Key(quantity, self.pair): np.array([sigma]) for quantity, sigma in prior._asdict().items()}
+        priors[Key("principal_point", self.pair)] = np.full(2, prior.principal_point)
         priors[Key("outline", self.pair)] = outline
         state = pair_state(self.pair, pose, FLAT_POSE)
         for key, sigmas in priors.items():
             state = state.with_block(key, np.zeros(len(sigmas)), sigmas)
-        all_sigmas = np.r_[FLAT_POSE, prior, outline]
+        all_sigmas = np.concatenate([FLAT_POSE, *priors.values()])
         factor = BoardFactor((self.pair, *priors), seen, square, self.T_scanner_cloud, all_sigmas)
         problem = solve(Problem(state, (factor,)).updated(), rounds=3)
         square *= float(np.exp(problem.state[Key("square", self.pair)].item()))

@@ -1,6 +1,6 @@
 """What stands in the way of a board's pass: a wrong description, an ambiguous pose, or too little variety."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +11,10 @@ from ..frontend.board.detection import BoardDetection, reprojection_error, usual
 from ..frontend.board.pattern import pattern_score
 from ..geometry import unit
 from ..problem.factors.board import BoardObservation
+from ..problem.lens_doubt import with_errors
 
 FOCAL_TRIALS, MIN_FOCAL_ERROR = 1.06 ** np.arange(-16, 17), 0.04
+CENTRE_STEPS, MIN_CENTRE_ERROR = 0.1 / 1.5 ** np.arange(10), 0.015  # in image widths; less only widens the bounds
 UNITS = {"millimetres": 1000, "centimetres": 100, "inches": 39.37}
 MIN_LEVER = 0.15  # of some pose about the boards' common normal: its tilt, or its offset in diagonals
 SLIPS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1], [2, 0], [-2, 0], [0, 2], [0, -2]])  # these keep the colours
@@ -48,18 +50,43 @@ def focal_conflict(intrinsics: Intrinsics, factor: float) -> str:
     )
 
 
+def centre_conflict(intrinsics: Intrinsics, error: np.ndarray) -> str:
+    """`error` (2,) is the step to the principal point that fits, in image widths."""
+    given = intrinsics.matrix[:2, 2]
+    cx, cy = given + error * intrinsics.resolution[0]
+    return (
+        f"the intrinsics contradict the board: their principal point is cx {given[0]:.0f}, cy {given[1]:.0f}, and the "
+        f"data prefers about cx {cx:.0f}, cy {cy:.0f}, as if the images were cropped; calibrate the camera again"
+    )
+
+
 def intrinsics_conflict(detections: Sequence[BoardDetection], intrinsics: Intrinsics) -> str:
-    """Return the conflict if another focal length, or no distortion, halves the corners' reprojection error."""
+    """Return the conflict if another focal length or principal point, or no distortion, halves the corners' error."""
 
     def error(other: Intrinsics) -> float:
         return float(np.mean([reprojection_error(one, other) for one in detections[:8]]))
 
     half_given = error(intrinsics) / 2
     errors = [error(replace(intrinsics, matrix=intrinsics.matrix * [factor, factor, 1])) for factor in FOCAL_TRIALS]
-    if error(replace(intrinsics, model="plumb_bob", distortion=())) < min(half_given, *errors):
+    centre_error = _best_centre(lambda shift: error(with_errors(intrinsics, np.r_[0, 0, 0, shift])))
+    recentred = error(with_errors(intrinsics, np.r_[0, 0, 0, centre_error]))
+    rectified = error(replace(intrinsics, model="plumb_bob", distortion=()))
+    if recentred < min(half_given, rectified, *errors) and np.abs(centre_error).max() > MIN_CENTRE_ERROR:
+        return centre_conflict(intrinsics, centre_error)
+    if rectified < min(half_given, *errors):
         return "the intrinsics contradict the board: the images look rectified, but the intrinsics have distortion"
     factor = FOCAL_TRIALS[np.argmin(errors)]
     return focal_conflict(intrinsics, factor) if min(errors) < half_given and abs(factor - 1) > MIN_FOCAL_ERROR else ""
+
+
+def _best_centre(cost: Callable[[np.ndarray], float]) -> np.ndarray:
+    """Return the shift (2,) of the principal point with the least cost, by a pattern search with ever shorter steps."""
+    best, least = np.zeros(2), cost(np.zeros(2))
+    for size in CENTRE_STEPS:
+        for step in size * np.vstack([np.eye(2), -np.eye(2)]):
+            if (trial := cost(best + step)) < least:
+                best, least = best + step, trial
+    return best
 
 
 def ambiguity(observations: Sequence[BoardObservation], square: float, by_outline: bool) -> str:

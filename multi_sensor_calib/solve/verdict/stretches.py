@@ -45,6 +45,16 @@ def contradicted_later(estimate: Estimate, first_contrary: int, frames: Sequence
     return replace(estimate, reason=reason, wants_more=False)
 
 
+def seems_moved(estimate: Estimate, last_before: int, first_after: int, frames: Sequence[Frame]) -> Estimate:
+    """Return the failure of a sensor that moved between these two frames, by an amount that was not measured."""
+    before, after = frames[last_before].name, frames[first_after].name
+    reason = (
+        f"the sensor moved between frames {before} and {after}, as the background shows: calibrate with --from "
+        f"{after}, or record again if too few poses follow"
+    )
+    return replace(estimate, reason=reason, wants_more=False)
+
+
 def left_out_warnings(left_out: dict[int, str], frames: Sequence[Frame]) -> list[str]:
     """Return a warning for each reason, which names the frames that were left out for it."""
     names_by_reason, warnings = defaultdict(list), []

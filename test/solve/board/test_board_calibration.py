@@ -1,4 +1,5 @@
 import random
+import re
 from dataclasses import replace
 
 import cv2
@@ -7,7 +8,7 @@ import pytest
 from held_frames import assert_right, held, with_points
 
 from multi_sensor_calib import Board, Image, Settings, calibrate
-from multi_sensor_calib.model.pose import rigid, rotation_from_xyzw, transform
+from multi_sensor_calib.model.pose import distance, rigid, rotation_from_vector, rotation_from_xyzw, transform
 from multi_sensor_calib.simulation import Scenario, demo_rig, simulate
 from multi_sensor_calib.simulation.rigs import random_lens
 
@@ -78,12 +79,51 @@ def test_a_range_offset_is_named_and_within_the_bounds(session):
 def test_bad_poses_are_dropped_and_named(session):
     rig, frames, truth = session
     blank = replace(frames[0], images={"front": Image(np.zeros_like(frames[0].images["front"].pixels))})
-    [moved] = with_points(frames[1:2], "top", lambda points: np.add(points, [0.03, 0.02, 0, 0]))
-    result = solved(rig, [blank, moved, *frames[2:], replace(frames[2], name="again")])
+    [moved] = with_points(frames[3:4], "top", lambda points: np.add(points, [0.03, 0.02, 0, 0]))
+    result = solved(rig, [blank, *frames[1:3], moved, *frames[4:], replace(frames[2], name="again")])
     assert_right(result, truth, 0.05, 0.003)
-    assert result.quality.frames_used == tuple(frame.name for frame in frames[2:])
-    for words in ("000000: the camera shows no board", "000001: the board disagrees", "again: the board is where"):
+    assert result.quality.frames_used == tuple(frame.name for frame in frames[1:3] + frames[4:])
+    for words in ("000000: the camera shows no board", "000003: the board disagrees", "again: the board is where"):
         assert any(words in warning for warning in result.quality.warnings)
+
+
+@pytest.mark.parametrize(("start", "stop", "degrees"), [(7, 8, 0.5), (6, 8, 20), (0, 1, 1), (4, 8, 0.5), (4, 8, 30)])
+def test_a_knock_fails_and_says_when(session, start, stop, degrees):
+    rig, frames, _ = session
+    knock = rigid(rotation_from_vector([0, 0, np.radians(degrees)]))
+    knocked = with_points(frames[start:stop], "top", lambda p: np.c_[transform(knock, p[:, :3]), p[:, 3]])
+    quality = solved(rig, frames[:start] + knocked + frames[stop:]).quality
+    assert "moved" in quality.reason and f"--from {frames[start or stop].name}" in quality.reason
+    assert not quality.wants_more
+
+
+def test_a_board_that_moved_in_the_last_frame_is_no_knock(session):
+    rig, frames, truth = session
+    result = solved(rig, [*frames[:6], replace(frames[6], scans=frames[7].scans)])
+    assert_right(result, truth, 0.05, 0.003)
+    assert "left out frame 000006" in result.quality.warnings[0]
+
+
+def off_centre(rig, right, down):
+    camera = rig.cameras["front"]
+    matrix = camera.intrinsics.matrix + np.array([[0, 0, right], [0, 0, down], [0, 0, 0]])
+    lens = replace(camera.intrinsics, matrix=matrix, exact_principal_point=False)
+    return replace(rig, cameras={"front": replace(camera, intrinsics=lens)})
+
+
+def test_a_wrong_principal_point_is_named(session):
+    rig, frames, _ = session
+    reason = solved(off_centre(rig, 40, 0), frames).quality.reason
+    preferred = re.search(r"prefers about cx (\d+), cy (\d+)", reason).groups()
+    assert np.array(preferred, float) == pytest.approx(rig.cameras["front"].intrinsics.matrix[:2, 2], abs=4)
+
+
+def test_a_principal_point_that_is_a_little_off_is_in_the_bounds_of_the_pose_but_not_of_projection(session):
+    rig, frames, truth = session
+    result = solved(off_centre(rig, 10, -6), frames)
+    (degrees, metres), quality = distance(result.extrinsic, truth), result.quality
+    assert quality.projection_deg < 0.4 < degrees < quality.rotation_deg
+    assert metres < quality.translation_m
 
 
 @pytest.mark.parametrize(

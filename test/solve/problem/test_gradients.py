@@ -116,8 +116,8 @@ def board_factor():
 def test_board(board_factor):
     factor, pose = board_factor
     blocks = BoardBlocks(factor.variables[0], rigid(None, (0.01, -0.02, 0.01)), by_outline=True)
-    solution = blocks.solve(factor.observations, pose, 0.1, LIKELY_FAULTS)
-    assert_gradient(disturbed(solution.problem, 10), ["extrinsic", "square", "range_offset", "focal_length", "outline"])
+    solution = blocks.solve(factor.observations, pose, 0.1, LIKELY_FAULTS._replace(principal_point=0.01))
+    assert_gradient(disturbed(solution.problem, 10), ["extrinsic", *LIKELY_FAULTS._fields, "outline"])
 
 
 @pytest.mark.parametrize("kind", ["pattern", "outline"])

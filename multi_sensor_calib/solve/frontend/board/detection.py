@@ -21,14 +21,14 @@ from .corners import CornerGrid, edge_contrasts, find_corner_grid, refine_corner
 
 MIN_POSE_CORNERS = 6
 CORNER_NOISE = 2e-5  # radians: no corner is trusted beyond a fortieth of a pixel
-FOCAL_PROBE = 0.01  # the relative step of the finite difference by the focal length
+LENS_PROBE = 0.01  # the step of the finite differences, as a share of the focal length or of the image's width
 
 
 @dataclass(frozen=True, eq=False)
 class BoardDetection:
     pose: np.ndarray  # T_camera_board
     covariance: np.ndarray  # of a step of the board, from the corners' scatter
-    focal_jacobian: np.ndarray  # of that step, by a relative change of the focal length
+    lens_jacobian: np.ndarray  # (6, 3) of that step, by the focal length and the principal point: see `_probed_rays`
     squares: tuple[int, int]  # along x and y, of as much of the pattern as is known
     polarity: float  # 1 if the first square is bright, else -1
     grid: np.ndarray  # the corners (N, 3) on the board
@@ -57,7 +57,7 @@ class BoardDetection:
             self,
             pose=self.pose @ rigid(np.diag(signs[:3])),
             covariance=self.covariance * np.outer(signs, signs),
-            focal_jacobian=self.focal_jacobian * signs,
+            lens_jacobian=self.lens_jacobian * signs[:, None],
             grid=self.grid * signs[:3],
             polarity=self.polarity * (-1) ** sum(self.squares),
         )
@@ -76,10 +76,8 @@ def detect_board(
         return None
     corners = refine_corners(grey, _long_side_first(corners), reach)
     grid = np.c_[corners.cells - (np.array(corners.counts) - 1) / 2, np.zeros(len(corners.cells))]
-    centre = intrinsics.matrix[:2, 2]
-    rays = intrinsics.unproject(corners.pixels)
-    longer = intrinsics.unproject(centre + (corners.pixels - centre) / (1 + FOCAL_PROBE))
-    is_inlier = np.isfinite(rays + longer).all(1)
+    rays, probed = intrinsics.unproject(corners.pixels), _probed_rays(corners.pixels, intrinsics)
+    is_inlier = np.isfinite(rays + probed.sum(0)).all(1)
     for _ in range(2):
         if is_inlier.sum() < MIN_POSE_CORNERS or np.linalg.matrix_rank(grid[is_inlier] - grid[is_inlier][0]) < 2:
             return None
@@ -87,15 +85,37 @@ def detect_board(
         pose = _pose_from_rays(grid[used], rays[used])
         errors = np.linalg.norm(unit(transform(pose, grid[used])) - rays[used], axis=1)
         is_inlier[used] = errors < 4 * np.median(errors) + 10 * CORNER_NOISE
+    steps = [local_coordinates(pose, _pose_from_rays(grid[used], others[used])) for others in probed]
     return BoardDetection(
         pose=pose,
         covariance=(np.mean(errors**2) / 2 + CORNER_NOISE**2) * np.linalg.inv(_information(pose, grid[used])),
-        focal_jacobian=local_coordinates(pose, _pose_from_rays(grid[used], longer[used])) / FOCAL_PROBE,
+        lens_jacobian=np.transpose(steps) / LENS_PROBE,
         squares=(corners.counts[0] + 1, corners.counts[1] + 1),
         polarity=float(np.sign(np.median(edge_contrasts(grey, corners)))),
         grid=grid[used],
         pixels=corners.pixels[used],
     )
+
+
+def centre_rotation(intrinsics: Intrinsics) -> np.ndarray:
+    """Return the rotation vectors (3, 2) of the camera that make up, at the image's middle, for a wrong principal point.
+
+    They are for a true principal point that is one image's width further right, and one further down.
+    """
+    across, down = intrinsics.resolution[0] / intrinsics.matrix.diagonal()[:2]
+    return np.array([[0, -down], [across, 0], [0, 0]])
+
+
+def _probed_rays(pixels: np.ndarray, intrinsics: Intrinsics) -> np.ndarray:
+    """Return the rays (3, N, 3) for a longer focal length, and for a principal point further right and further down.
+
+    The last two are without `centre_rotation`, so that what is left is small and nearly linear.
+    """
+    centre, shifts = intrinsics.matrix[:2, 2], LENS_PROBE * intrinsics.resolution[0] * np.eye(2)
+    probed = [intrinsics.unproject(centre + (pixels - centre) / (1 + LENS_PROBE))]
+    for shift, rotation in zip(shifts, LENS_PROBE * centre_rotation(intrinsics).T, strict=True):
+        probed.append(intrinsics.unproject(pixels - shift) @ rotation_from_vector(rotation).T)
+    return np.array(probed)
 
 
 def usual_squares(detections: Sequence[BoardDetection]) -> tuple[int, int]:

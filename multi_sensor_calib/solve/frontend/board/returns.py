@@ -59,6 +59,14 @@ def find_returns(points: np.ndarray, pose: np.ndarray, half_sides: np.ndarray, m
     return BoardReturns(points[on_plane].astype(float), pose @ tilt, half_sides)
 
 
+def is_seen_through(points: np.ndarray, pose: np.ndarray, half_sides: np.ndarray) -> bool:
+    """Return whether many rays pass through the middle of where the board is expected, and end well behind it."""
+    scanner, local = inverse(pose)[:3, 3], transform(inverse(pose), points[:, :3])
+    behind = local[-np.sign(scanner[2]) * local[:, 2] > half_sides.max()]
+    hits = scanner[:2] + (behind - scanner)[:, :2] * scanner[2] / (scanner[2] - behind[:, 2:])
+    return bool((np.abs(hits) < 0.7 * half_sides).all(1).sum() >= MIN_POINTS)
+
+
 def _noise(residuals: np.ndarray) -> float:
     """Return the standard deviation of residuals about zero, from their median absolute value."""
     return max(1.4826 * float(np.median(np.abs(residuals))), MIN_NOISE_M)

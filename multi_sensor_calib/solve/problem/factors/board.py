@@ -29,9 +29,9 @@ class BoardFactor(Factor):
     """Each observation has eight residuals: a step of the board, and the relative stretch of its two sides.
 
     The variables are T_cloud_camera; the logarithm of the square's size over `square`; the LiDAR's range offset; the
-    relative error of the focal length; and, for a board that is fitted by its outline, the relative width of its two
-    margins and the offset of its print. `prior_sigmas` (13,) are theirs, and zero where they are fixed. The returns are
-    centred on the scanner. Call `updated` before use.
+    relative error of the focal length; that of the principal point, in image widths; and, for a board that is fitted by
+    its outline, the relative width of its two margins and the offset of its print. `prior_sigmas` (15,) are theirs, and
+    zero where they are fixed. The returns are centred on the scanner. Call `updated` before use.
     """
 
     variables: tuple[Variable, ...]
@@ -73,9 +73,9 @@ class BoardFactor(Factor):
         return GradientNoise(hessian, hessian / 2, gradients, np.c_[frames, frames], by_frame)
 
     def residuals(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
-        """Return the residuals (N, 8) and their Jacobians (N, 8, 13)."""
+        """Return the residuals (N, 8) and their Jacobians (N, 8, 15)."""
         pose, square = self.T_scanner_cloud @ values[0], self.square * np.exp(values[1].item())
-        residuals, jacobians = np.zeros((len(self.observations), 8)), np.zeros((len(self.observations), 8, 13))
+        residuals, jacobians = np.zeros((len(self.observations), 8)), np.zeros((len(self.observations), 8, 15))
         for residual, jacobian, (_, detection, returns) in zip(residuals, jacobians, self.observations, strict=True):
             T_camera_board = detection.metric_pose(square)
             T_board_camera, scanner = inverse(T_camera_board), inverse(returns.pose)[:3, 3]
@@ -84,9 +84,14 @@ class BoardFactor(Factor):
             jacobian[:6, :6] = by_board @ adjoint(T_board_camera)
             jacobian[3:, 6] = np.r_[-by_board[3:, 3:] @ T_board_camera[:3, 3], 1, 1]
             jacobian[3:, 7] = np.r_[-scanner, 1, 1] / np.linalg.norm(scanner)
-            jacobian[:6, 8] = detection.focal_jacobian * np.repeat([1, self.square], 3)
-            jacobian[6:, 9:11] = jacobian[3:5, 11:13] = np.eye(2)
+            jacobian[:6, 8:11] = detection.lens_jacobian * np.repeat([1, self.square], 3)[:, None]
+            jacobian[6:, 11:13] = jacobian[3:5, 13:15] = np.eye(2)
         return residuals + jacobians[:, :, 7:] @ np.concatenate(values[2:]), jacobians
+
+    def own_steps(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        """Return the step (N, 6) of the pose that each observation alone asks for, and its information (N, 6, 6)."""
+        _, gradients, hessians = self._by_observation(values)
+        return -np.linalg.solve(hessians[:, :6, :6], gradients[:, :6, None])[..., 0], hessians[:, :6, :6]
 
     def frame_residuals(self, values: Values, intrinsics: Intrinsics) -> dict[int, float]:
         """Return, by frame, the RMS distance in pixels from the detected corners to those that the LiDAR places."""
