@@ -45,7 +45,7 @@ class RoomRecording(NamedTuple):
 
 
 def record_room(seed: int, room: str, layout: str, path: str, has_mounts: bool = False) -> RoomRecording:
-    """Record a rig of one of the `LAYOUTS` in one of the `PLAIN_ROOMS`, standing at each place of one of the `PATHS`."""
+    """Record a rig of one of the `LAYOUTS` in one of the `PLAIN_ROOMS`, at each place of one of the `PATHS`."""
     rng, noise = random.Random(seed), np.random.default_rng(seed)
     (mounts, views_deg, _), renderer = LAYOUTS[layout], LidarRenderer(LidarModel(elevation_deg=(-25, 15)), BEAMS)
     x, y = rng.uniform(-2, 0), rng.uniform(-0.7, 0.7)

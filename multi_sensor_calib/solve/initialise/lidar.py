@@ -53,7 +53,8 @@ class LidarSearch(NamedTuple):
 
 def search_lidar(pair: RelativePose, clouds: list[CloudPair], hint: np.ndarray | None, is_global: bool) -> LidarSearch:
     """A hint is one more start, and never breaks a tie. A global search tries planes until a pose convinces."""
-    ranked, decoys = _best_of(pair, clouds, [] if hint is None else [hint]), []
+    ranked = _best_of(pair, clouds, [] if hint is None else [hint])
+    decoys: list[np.ndarray] = []
     for parent, child, sharing in plane_pairs(clouds) if is_global else ():
         rough = rough_poses(parent, child, sharing, hint)
         found = _best_of(pair, clouds, rough.candidates)

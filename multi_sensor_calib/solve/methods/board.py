@@ -30,6 +30,7 @@ from ..problem import RelativePose
 from ..problem.board_blocks import NOTHING_TRUSTED, BoardBlocks, BoardSolution
 from ..problem.factors.board import MIN_POSES, BoardObservation
 from ..verdict import board as verdict
+from ..verdict import failure_reason
 from ..verdict.consistency import moved
 from ..verdict.stretches import contradicted_later, left_out_warnings, seems_moved, suspect_stretch
 from .board_fit import METHOD, conclude
@@ -38,7 +39,10 @@ MAX_POSES, MAX_RANGE_M = 100, 40.0
 SAME_POSE_SHARE = 0.06  # of the board's radius: corners that moved less give no new evidence
 OUTLIER_CHI_SQUARE = 45.0  # of eight residuals: sound poses seldom reach it, even with their heavy tails
 MIN_INLIER_SHARE = 0.5  # of the poses that the LiDAR covers
-ADVICE = "hold it still, within the LiDAR's beams and clear of walls, and check that images and scans are paired"
+ADVICE = (
+    "hold it still, within the LiDAR's beams and clear of walls, and check that images and scans are paired and that "
+    "neither is mirrored"
+)
 STILL_DEG, MOVED_DEG = 0.15, 0.35  # of the background: what tracking and registration may be off, and a slight knock
 STRETCH_DESIGN_EFFECT = 2.0  # poses that follow each other are often alike, and so are their errors
 PARTLY_SEEN = "the camera sees only a part of the board"
@@ -60,7 +64,8 @@ def measure_boards(data: SensorData, camera: CameraFrontend, lidar: LidarFronten
     left_out = {index: "the camera shows no board" for index in range(len(data.frames)) if index not in detections}
     left_out |= {index: "the board is where it was in an earlier frame" for index in paired if index not in distinct}
     estimate, unused = _BoardMethod(data, camera, lidar, hint).estimate(distinct)
-    is_unexplained = estimate.wants_more and (estimate.reason or 3 * len(estimate.frames) < 2 * len(distinct))
+    fails = bool(failure_reason(estimate, data.rig.settings.tolerance))
+    is_unexplained = estimate.wants_more and (fails or 3 * len(estimate.frames) < 2 * len(distinct))
     if is_unexplained and (conflict := verdict.intrinsics_conflict(list(distinct.values()), camera.intrinsics)):
         estimate = replace(estimate, reason=conflict, wants_more=False)
     return replace(estimate, warnings=(*estimate.warnings, *left_out_warnings(left_out | unused, data.frames)))

@@ -59,6 +59,9 @@ class _LidarMethod:
         if not few:
             failure = f"the scans of {parent_id!r} or {child_id!r} have next to no returns: are they in metres?"
             return Estimate(METHOD, reason=failure, wants_more=False)
+        if all(np.array_equal(one.parent.points, one.child.points) for one in few):
+            failure = f"the scans of {parent_id!r} and {child_id!r} are the same data: check their topics or folders"
+            return Estimate(METHOD, reason=failure, wants_more=False)
         self._searches.append(search := search_lidar(self._pair, few, self._hint, is_global))
         if search.pose is None:
             return Estimate(METHOD, reason=verdict.no_fit(few, search))

@@ -9,11 +9,12 @@ from ...model.bounds import NORMAL_95, bounds_95
 from ...model.pose import adjoint, inverse
 from ...model.result import Diagnostics
 from ..estimate import Estimate, PairProblem
+from ..frontend.surfels import STREET_RANGE_M
 from ..initialise.lidar import IcpSchedule, icp
 from ..problem import Marginals, Problem, RelativePose, Values, diagonal
 from ..problem.factors.point_to_plane import CloudPair, PointToPlaneFactor
 from ..verdict.lidar import ADVICE, CORRIDOR, SKEW_ADVICE
-from .lidar_clock import Clock, offset_variance, shows_offset, with_offset
+from .lidar_clock import DESKEWED_BY_S, Clock, offset_variance, shows_offset, with_offset
 
 METHOD = "lidar"
 FINE = IcpSchedule((0.1, 0.05, 0), 12)
@@ -22,7 +23,8 @@ CLEAR_SIGMAS = 3.0  # by which a fitted offset must exceed the stated tolerance 
 # Standard deviations, in radians, metres and seconds, of errors that the factor does not model.
 SAMPLING_BIAS = (0, 0.0007)  # two scanners sample a rounded or rough surface differently, in every scene
 CREEP, CREEP_BY_FRAME = (np.radians(0.04), 0.007), (np.radians(0.06), 0.007)  # of a rig that has no odometry
-UNKNOWN_SKEW_S = 0.005  # of the mean time of the sweeps' overlap, where their points have no times
+FITTED_SKEW_S = 0.005  # what a fitted offset leaves of the skew of sweeps that cannot be de-skewed
+TURNING_SKEW_S = 0.01  # the part of a skew that differs from one side of the view to the other, and so turns the pose
 VARY_SPEED = "add frames at other speeds or standing still"
 
 
@@ -85,9 +87,11 @@ def _concluded(
     shared = diagonal(np.repeat(SAMPLING_BIAS, 3))
     doubts, is_moving = [_Doubt(shared), timing], any(one.twist.any() for one in clouds)
     motion = f"moving by odometry, clock offset {1000 * clock.offset_s:.1f} ms" if is_moving else "standing still"
-    if any(one.parent.may_be_skewed or one.child.may_be_skewed for one in clouds):
+    may_be_skewed = any(one.parent.may_be_skewed or one.child.may_be_skewed for one in clouds)
+    if may_be_skewed:
+        fits_offset = factor.variables[1] in problem.state.priors
         assumption = "sweeps whose points have no times are little skewed by the motion"
-        doubts.append(_Doubt(_by_time(clouds, values[0]) * UNKNOWN_SKEW_S**2, assumption, SKEW_ADVICE))
+        doubts.append(_Doubt(_skew_covariance(clouds, values[0], fits_offset), assumption, SKEW_ADVICE))
     if any(one.parent.twist is None for one in clouds):
         creep, by_frame = diagonal(np.repeat(CREEP, 3)), diagonal(np.repeat(CREEP_BY_FRAME, 3)) / len(clouds)
         assumption = "where no second sweep shows the motion, the rig stood still or the sweeps are de-skewed"
@@ -95,7 +99,8 @@ def _concluded(
         shared, motion = shared + creep, "no odometry, taken to stand still"
     systematic = np.sum([doubt.covariance for doubt in doubts], 0)
     total = np.array(bounds_95(statistical + systematic))
-    largest = max([_Doubt(statistical), *doubts], key=lambda doubt: (bounds_95(doubt.covariance) / total).sum())
+    scatter = _Doubt(statistical, advice=f"{SKEW_ADVICE}; or {ADVICE}" if may_be_skewed else ADVICE)
+    largest = max([scatter, *doubts], key=lambda doubt: (bounds_95(doubt.covariance) / total).sum())
     estimate = Estimate(
         METHOD,
         pose=values[0],
@@ -117,6 +122,15 @@ def _by_time(clouds: list[CloudPair], pose: np.ndarray) -> np.ndarray:
     """Return the pose's covariance for an error of one second, which may be that of any of the frames' motions."""
     steps = np.array([one.twist for one in clouds]) @ adjoint(inverse(pose)).T
     return steps.T @ steps / len(steps)
+
+
+def _skew_covariance(clouds: list[CloudPair], pose: np.ndarray, fits_offset: bool) -> np.ndarray:
+    """Return what sweeps that cannot be de-skewed add. Their overlap may have been measured at any time of a sweep."""
+    by_time = _by_time(clouds, pose)
+    if fits_offset:
+        return by_time * FITTED_SKEW_S**2
+    angle = np.sqrt(np.trace(by_time[3:, 3:])) * TURNING_SKEW_S / (STREET_RANGE_M * clouds[0].scale)
+    return by_time * DESKEWED_BY_S**2 + diagonal(np.repeat([angle, 0], 3))
 
 
 def _assumed_clock(clouds: list[CloudPair], pose: np.ndarray, clock: Clock) -> _Doubt:

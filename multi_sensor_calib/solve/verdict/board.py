@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ...compute.sampling import evenly
 from ...model.lens import Intrinsics
 from ...model.rig import Board
 from ..frontend.board.detection import BoardDetection, reprojection_error, usual_squares
@@ -15,6 +17,9 @@ from ..problem.lens_doubt import with_errors
 
 FOCAL_TRIALS, MIN_FOCAL_ERROR = 1.06 ** np.arange(-16, 17), 0.04
 CENTRE_STEPS, MIN_CENTRE_ERROR = 0.1 / 1.5 ** np.arange(10), 0.015  # in image widths; less only widens the bounds
+SHAPE_TRIALS = np.outer([-1, 1], 0.01 * 1.3 ** np.arange(14)).ravel()  # relative errors at the image's corners
+RECTIFIED_GAIN = 1.2  # a rectified image is likelier than a distortion that looks alike
+CONFLICT = "the intrinsics contradict the board:"
 UNITS = {"millimetres": 1000, "centimetres": 100, "inches": 39.37}
 MIN_LEVER = 0.15  # of some pose about the boards' common normal: its tilt, or its offset in diagonals
 SLIPS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1], [2, 0], [-2, 0], [0, 2], [0, -2]])  # these keep the colours
@@ -45,7 +50,7 @@ def square_conflict(described: float, measured: float) -> str:
 def focal_conflict(intrinsics: Intrinsics, factor: float) -> str:
     given = intrinsics.matrix[0, 0]
     return (
-        f"the intrinsics contradict the board: their focal length is {given:.0f} pixels, and the data prefers about "
+        f"{CONFLICT} their focal length is {given:.0f} pixels, and the data prefers about "
         f"{factor * given:.0f}; calibrate the camera again, at this resolution"
     )
 
@@ -55,28 +60,37 @@ def centre_conflict(intrinsics: Intrinsics, error: np.ndarray) -> str:
     given = intrinsics.matrix[:2, 2]
     cx, cy = given + error * intrinsics.resolution[0]
     return (
-        f"the intrinsics contradict the board: their principal point is cx {given[0]:.0f}, cy {given[1]:.0f}, and the "
+        f"{CONFLICT} their principal point is cx {given[0]:.0f}, cy {given[1]:.0f}, and the "
         f"data prefers about cx {cx:.0f}, cy {cy:.0f}, as if the images were cropped; calibrate the camera again"
     )
 
 
 def intrinsics_conflict(detections: Sequence[BoardDetection], intrinsics: Intrinsics) -> str:
-    """Return the conflict if another focal length or principal point, or no distortion, halves the corners' error."""
+    """Return the conflict if intrinsics with one usual fault undone halve the corners' reprojection error."""
 
     def error(other: Intrinsics) -> float:
-        return float(np.mean([reprojection_error(one, other) for one in detections[:8]]))
+        return float(np.mean([reprojection_error(one, other) for one in evenly(detections, 8)]))
 
-    half_given = error(intrinsics) / 2
-    errors = [error(replace(intrinsics, matrix=intrinsics.matrix * [factor, factor, 1])) for factor in FOCAL_TRIALS]
-    centre_error = _best_centre(lambda shift: error(with_errors(intrinsics, np.r_[0, 0, 0, shift])))
-    recentred = error(with_errors(intrinsics, np.r_[0, 0, 0, centre_error]))
-    rectified = error(replace(intrinsics, model="plumb_bob", distortion=()))
-    if recentred < min(half_given, rectified, *errors) and np.abs(centre_error).max() > MIN_CENTRE_ERROR:
-        return centre_conflict(intrinsics, centre_error)
-    if rectified < min(half_given, *errors):
-        return "the intrinsics contradict the board: the images look rectified, but the intrinsics have distortion"
-    factor = FOCAL_TRIALS[np.argmin(errors)]
-    return focal_conflict(intrinsics, factor) if min(errors) < half_given and abs(factor - 1) > MIN_FOCAL_ERROR else ""
+    def changed(focal: float = 0, aspect: float = 0, distortion: float = 0, centre: ArrayLike = (0, 0)) -> Intrinsics:
+        return with_errors(intrinsics, np.r_[focal, aspect, distortion, centre])
+
+    factor = min(FOCAL_TRIALS, key=lambda factor: error(changed(factor - 1)))
+    centre = _best_centre(lambda shift: error(changed(centre=shift)))
+    stretched = min((changed(aspect=share) for share in SHAPE_TRIALS / 2), key=error)
+    distorted = min((changed(distortion=share) for share in SHAPE_TRIALS), key=error)
+    rectified = replace(intrinsics, model="plumb_bob", distortion=())
+    (fx, fy, _), k1 = stretched.matrix.diagonal(), distorted.distortion[0]
+    errors = {
+        f"{CONFLICT} the images look rectified, but the intrinsics have distortion": error(rectified) / RECTIFIED_GAIN,
+        f"{CONFLICT} the data prefers k1 {k1:.2f}; raw images need their camera's distortion": error(distorted),
+        f"{CONFLICT} the data prefers fx / fy = {fx / fy:.3f}, as if the images were stretched": error(stretched),
+    }
+    if abs(factor - 1) > MIN_FOCAL_ERROR:
+        errors[focal_conflict(intrinsics, factor)] = error(changed(factor - 1))
+    if np.abs(centre).max() > MIN_CENTRE_ERROR:
+        errors[centre_conflict(intrinsics, centre)] = error(changed(centre=centre))
+    conflict = min(errors, key=errors.__getitem__)
+    return conflict if errors[conflict] < error(intrinsics) / 2 else ""
 
 
 def _best_centre(cost: Callable[[np.ndarray], float]) -> np.ndarray:

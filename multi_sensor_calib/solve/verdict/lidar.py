@@ -26,6 +26,7 @@ MIN_TURN = np.radians(8)  # of the walls, between two frames
 CLEAR_HEADING = 5.0  # standard deviations by which the normals must favour one heading
 SAME_AXIS, AXIS_TRIALS, FACE_THICKNESS_M = 0.15, 100, 0.2  # radians; normals that are tried; metres in a street
 MIN_DETAIL_SHARE = 0.05  # of the shared surfels must lie off the walls, floor and ceiling
+SKEWING_SPEED_M_S = 3.0  # slower, a sweep is skewed by too little to lose the pose
 WALL_SHARE = 0.3  # of the surfels: this many inliers are a real overlap, even if they do not constrain the pose
 
 
@@ -113,7 +114,8 @@ def no_fit(clouds: list[CloudPair], search: LidarSearch) -> str:
     best = search.ranked[0].overlap if search.ranked else None
     if best and best.inliers > WALL_SHARE * best.total and not best.conflicts:
         return CORRIDOR
-    if any(one.parent.may_be_skewed or one.child.may_be_skewed for one in clouds):
+    skewed = [one for one in clouds if one.parent.may_be_skewed or one.child.may_be_skewed]
+    if any(np.linalg.norm(one.twist[3:]) > SKEWING_SPEED_M_S for one in skewed):
         return f"the clouds do not match, and the motion may have skewed them: {SKEW_ADVICE}"
     return (
         "the two LiDARs show too little in common besides the ground and bare walls: check that their views overlap "

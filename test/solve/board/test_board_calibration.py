@@ -151,6 +151,13 @@ def test_a_wrong_focal_length_is_named(session, factor):
     assert int(reason.split("prefers about ")[1].split(";")[0]) == pytest.approx(980, rel=0.04)
 
 
+def test_a_missing_distortion_is_named(session):
+    rig, frames, _ = session
+    camera = rig.cameras["front"]
+    undistorted = replace(camera, intrinsics=replace(camera.intrinsics, distortion=()))
+    assert "prefers k1 -0.1" in solved(replace(rig, cameras={"front": undistorted}), frames).quality.reason
+
+
 def test_scans_of_other_poses_fail(session):
     rig, frames, _ = session
     result = solved(rig, [replace(frame, scans=frames[n + 3].scans) for n, frame in enumerate(frames[:5])])

@@ -172,6 +172,11 @@ def test_turning_the_rig_settles_a_symmetric_room():
     assert_right(calibrate(rig, frames)[0], truth, 0.1, 0.02)
 
 
+def test_one_cloud_under_two_names_fails(still):
+    frames = [replace(f, scans=dict.fromkeys("ab", f.scans["a"]), neighbours={}) for f in still[1]]
+    assert "the same data" in calibrate(still[0], frames)[0].quality.reason
+
+
 def test_a_mirrored_cloud_is_named(still):
     [result] = calibrate(still[0], with_points(still[1][:1], "b", lambda points: points * [1, -1, 1, 1]))
     assert "left-handed" in result.quality.reason

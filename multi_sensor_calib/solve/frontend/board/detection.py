@@ -98,7 +98,7 @@ def detect_board(
 
 
 def centre_rotation(intrinsics: Intrinsics) -> np.ndarray:
-    """Return the rotation vectors (3, 2) of the camera that make up, at the image's middle, for a wrong principal point.
+    """Return the rotation vectors (3, 2) of the camera that offset a wrong principal point at the image's middle.
 
     They are for a true principal point that is one image's width further right, and one further down.
     """
