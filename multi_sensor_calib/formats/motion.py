@@ -17,6 +17,7 @@ POINTS, COARSENESS = 4000, 2  # a few thousand points, in voxels twice as large 
 TYPICAL_RANGE_M = 15.0  # a translation moves the image about as much as a rotation of its length over this
 STILL_STEP = 0.002  # radians of image motion from sweep to sweep; less is noise
 MAX_STEP_CHANGE = 0.25  # of a step's size, from one sweep to the next; separate scenes differ by more
+MAX_TURN = 0.15  # radians from one sweep to the next, or 86° a second; a rig that turns more stopped in between
 PROBES = 6
 
 
@@ -56,7 +57,7 @@ def consecutive_sweeps(scans: Stream[Scan]) -> dict[int, int]:
 
     def is_driving(index: int) -> bool:
         step = image_step(scans, index, successors[index])
-        if step is None or np.linalg.norm(step) < STILL_STEP:
+        if step is None or np.linalg.norm(step) < STILL_STEP or np.linalg.norm(step[:3]) > MAX_TURN:
             return False
         following = image_step(scans, successors[index], successors[successors[index]])
         limit = MAX_STEP_CHANGE * np.linalg.norm(step) + STILL_STEP / 2
