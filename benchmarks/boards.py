@@ -2,7 +2,8 @@
 
     python benchmarks/boards.py [--first-seed 1000] [--runs 100]
 
-Runs alternate between 64 and 16 beams, and go through the three lens models.
+Runs alternate between 64 and 16 beams, and go through the three lens models. The principal point is stated as exact,
+since its doubt would otherwise hide whether the rest of the bounds hold.
 """
 
 import argparse
@@ -26,7 +27,7 @@ FULL_HD = Intrinsics((1920, 1080), np.array([[1300, 0, 960], [0, 1300, 540], [0,
 
 def session(seed: int, beams: int, lens: Intrinsics) -> Simulation:
     rig, scenario = demo_rig(), Scenario("board")
-    cameras = {"front": replace(rig.cameras["front"], intrinsics=lens)}
+    cameras = {"front": replace(rig.cameras["front"], intrinsics=replace(lens, exact_principal_point=True))}
     lidars = {"top": replace(rig.lidars["top"], beam=beams)}
     model = replace(rig, cameras=cameras, lidars=lidars, settings=Settings(board=scenario.board))
     return simulate(model, seed, POSES, scenario)

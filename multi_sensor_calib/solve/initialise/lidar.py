@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compute.parallel import parallel_map
-from ...model.pose import distance
+from ...model.pose import distance, transform
 from ..problem import Problem, RelativePose, Values, minimise, solve
 from ..problem.factors.point_to_plane import CloudPair
 from ..problem.lidar_blocks import lidar_problem
@@ -13,7 +13,7 @@ from .lidar_overlap import Overlap, measure_overlap
 from .lidar_planes import plane_pairs, rough_poses
 
 FINALISTS, CONTENDER_SHARE = 3, 0.3  # of the rough poses, and of the best one's score
-CONVINCING_SCORE = 0.1  # at which no further planes are tried
+CONVINCING_SCORE, USUAL_BASELINE_M = 0.1, 6.0  # at this score, and this near, no further planes are tried
 PARTIAL_WEIGHT = 0.25  # a pose that some frames contradict still ranks, since the sensor may have moved
 MAX_DECOYS = 24  # those of the best pose's planes first, then those of the likeliest
 SAME_POSE = (1.5, 0.3)  # degrees and metres
@@ -61,7 +61,7 @@ def search_lidar(pair: RelativePose, clouds: list[CloudPair], hint: np.ndarray |
         ranked = _distinct(ranked + found)
         has_new_best = bool(found) and is_same_pose(found[0].pose, ranked[0].pose)
         decoys = rough.decoys + decoys if has_new_best else decoys + rough.decoys
-        if has_new_best and ranked[0].overlap.is_sufficient and ranked[0].overlap.score > CONVINCING_SCORE:
+        if has_new_best and _convinces(ranked[0], clouds[0], hint):
             break
     # A decoy that only lays one wall on another fits in any scene, so it says nothing of this one.
     rough_decoys = [one for one in _refined(pair, clouds, decoys[:MAX_DECOYS], ROUGH) if one.overlap.has_corners]
@@ -85,6 +85,14 @@ def is_mirrored(pose: np.ndarray) -> bool:
 
 def is_same_pose(first: np.ndarray, second: np.ndarray, within: tuple[float, float] = SAME_POSE) -> bool:
     return is_mirrored(first) == is_mirrored(second) and bool(np.less(distance(first, second), within).all())
+
+
+def _convinces(best: LidarHypothesis, clouds: CloudPair, hint: np.ndarray | None) -> bool:
+    """A pose that puts the scanners far apart, with no hint of it, may only lay one corner of a room on another."""
+    expected = clouds.parent.origin if hint is None else transform(hint, clouds.child.origin)
+    places, found = np.array([clouds.parent.origin, expected]), transform(best.pose, clouds.child.origin)
+    is_near = np.linalg.norm(places - found, axis=1).min() < USUAL_BASELINE_M
+    return bool(is_near) and best.overlap.is_sufficient and best.overlap.score > CONVINCING_SCORE
 
 
 def _best_of(pair: RelativePose, clouds: list[CloudPair], poses: list[np.ndarray]) -> list[LidarHypothesis]:
