@@ -42,9 +42,7 @@ def checked_for_moves(pair: ScenePair, solution: SceneSolution, search: SearchRe
     if theirs is None:
         return _without_pose(pair, solution, search, dissent.frames, whole)
     assert theirs.pose is not None and whole.pose is not None and whole.covariance is not None
-    dissent = find_dissent(alignment, best, [theirs.pose])  # now that their pose is known, it tells the frames apart
-    if dissent is None:
-        return whole
+    dissent = find_dissent(alignment, best, [theirs.pose]) or dissent  # their own pose tells the frames apart best
     theirs = replace(theirs, frames=tuple(dissent.frames))
     other_frames = [frame for frame in alignment.frames if frame not in dissent.frames]
     others = _from_frames(replace(pair, hint=best.pose), other_frames, [AT_HINT])

@@ -12,7 +12,7 @@ from ...problem.edges.deskew import Deskew
 from ...problem.trajectory import pose_at
 from .maximise import highest, maximise
 
-MAX_OFFSET_S = 0.26  # images that are 200 ms late, and a stamp at either end of the sweep
+MAX_OFFSET_S = 0.22  # a clock that is 100 ms off, and a stamp a whole sweep away from what the camera sees
 OFFSET_STEP_ANGLE, OFFSET_STEP_RANGE_S = np.radians(0.35), (0.012, 0.2)  # a step moves the frames this far apart
 VIEW_MARGIN = np.radians(20)
 AXIAL_STEPS = np.outer((0, 0.2, -0.2), np.eye(6)[5])  # a sweep's skew can pass for a move along the optical axis
@@ -31,9 +31,10 @@ def search_timing(alignment: EdgeAlignment, start: Hypothesis) -> list[Hypothesi
         tried.insert(0, start)
     step = _offset_step(alignment, start)
     if step < MAX_OFFSET_S:
-        base, offsets = highest(tried), step * np.arange(-(MAX_OFFSET_S // step), MAX_OFFSET_S // step + 1)
-        rough = [_maximum(alignment, with_offset(alignment, base, offset), (COARSE,)) for offset in offsets]
-        tried += [_maximum(alignment, one, (MIDDLE,)) for one in sorted(rough, key=lambda one: -one.score)[:3]]
+        base = highest(tried)
+        tried += _best_offsets(alignment, base, step, 0)
+        if abs(found := highest(tried).deskew.offset) > MAX_OFFSET_S * 2 / 3:  # the true one may lie further out
+            tried += _best_offsets(alignment, highest(tried), step, np.sign(found) * 1.5 * MAX_OFFSET_S)
         if highest(tried).deskew.offset != base.deskew.offset:
             tried += _other_sweep_models(alignment, highest(tried))
         # Sweep models differ by less than a step of the offset does, so each is compared at its own best offset.
@@ -59,6 +60,13 @@ def with_offset(alignment: EdgeAlignment, start: Hypothesis, offset: float) -> H
     """Return the hypothesis under another clock offset, with the camera moved by the mean motion in that time."""
     travel = pose_at(alignment.motion.twists.mean(0), start.deskew.offset - offset)
     return Hypothesis(travel @ start.pose, replace(start.deskew, offset=offset), start.score)
+
+
+def _best_offsets(alignment: EdgeAlignment, start: Hypothesis, step: float, centre: float) -> list[Hypothesis]:
+    """Return the three highest maxima under the offsets, `step` apart, within `MAX_OFFSET_S` of the centre."""
+    offsets = centre + step * np.arange(-(MAX_OFFSET_S // step), MAX_OFFSET_S // step + 1)
+    rough = [_maximum(alignment, with_offset(alignment, start, offset), (COARSE,)) for offset in offsets]
+    return [_maximum(alignment, one, (MIDDLE,)) for one in sorted(rough, key=lambda one: -one.score)[:3]]
 
 
 def _finalists(maxima: list[Hypothesis]) -> list[Hypothesis]:
