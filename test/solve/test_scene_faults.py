@@ -96,12 +96,12 @@ def test_synchronised_sensors_pass_at_a_steady_speed():
     assert_right(calibrate(simulation.rig, frames)[0], simulation.truth["front"])
 
 
-@pytest.mark.parametrize("stated", [None, 0.005])
-def test_an_ordinary_drive_shows_late_images_whatever_is_stated(stated):
-    simulation, frames = drive(late_s=0.2, speed=(0, 12))
+@pytest.mark.parametrize(("stated", "late_s"), [(None, 0.2), (0.005, 0.2), (None, 0.45)])
+def test_an_ordinary_drive_shows_late_images_whatever_is_stated(stated, late_s):
+    simulation, frames = drive(late_s=late_s, speed=(0, 12))
     [result] = calibrate(replace(simulation.rig, settings=Settings(sync_tolerance=stated)), frames)
     assert_right(result, simulation.truth["front"])
-    assert result.quality.time_offset_s == pytest.approx(-0.2, abs=0.005)
+    assert result.quality.time_offset_s == pytest.approx(-late_s, abs=0.005)
 
 
 def test_numbered_files_that_are_consecutive_sweeps_show_motion(tmp_path):

@@ -20,7 +20,7 @@ from .scene_solution import SceneSolution
 
 MIN_SIGNIFICANCE = 6.0  # frames that would reach less at the right pose prove nothing by not fitting
 CHANCE_SIGNIFICANCE = 2.0  # frames with less do not fit the pose at all
-SUSPECT_CHI_SQUARE = 17.0  # from here on, the bounds reach towards the latest frames' own pose
+SUSPECT_CHI_SQUARES = (17.0, MOVED_CHI_SQUARE)  # the bounds start to reach a group's own pose, and reach it in full
 
 logger = logging.getLogger(__name__)
 
@@ -52,11 +52,15 @@ def checked_for_moves(pair: ScenePair, solution: SceneSolution, search: SearchRe
     logger.info("%s: the two groups of frames differ by a chi-square of %.0f", pair.camera.key, chi_square)
     if failure := moved(theirs, others, pair.camera.all_frames):
         return replace(failure, residuals=whole.residuals)
-    latest = max(theirs, others, key=lambda estimate: max(estimate.frames)).pose
-    assert latest is not None
-    weight = float(np.interp(chi_square, (SUSPECT_CHI_SQUARE, MOVED_CHI_SQUARE), (0, 1)))
-    covariance = inflated(whole.covariance, [Alternative(local_coordinates(whole.pose, latest), weight)])
-    return whole.with_covariance(covariance)
+    latest = max(theirs, others, key=lambda estimate: max(estimate.frames))
+    # Groups that agree with each other and not with the whole show that the whole lies on a lesser maximum.
+    doubts = [(latest, chi_square), *((group, squared_distance(group, whole)) for group in (theirs, others))]
+    alternatives = [
+        Alternative(local_coordinates(whole.pose, group.pose), float(np.interp(doubt, SUSPECT_CHI_SQUARES, (0, 1))))
+        for group, doubt in doubts
+        if group.pose is not None
+    ]
+    return whole.with_covariance(inflated(whole.covariance, alternatives))
 
 
 def _from_frames(pair: ScenePair, frames: list[int], stages: list[SearchStage]) -> Estimate | None:

@@ -12,7 +12,8 @@ from ...problem.edges.deskew import Deskew
 from ...problem.trajectory import pose_at
 from .maximise import highest, maximise
 
-MAX_OFFSET_S = 0.22  # a clock that is 100 ms off, and a stamp a whole sweep away from what the camera sees
+MAX_OFFSET_S = 0.52  # beyond half a second, a recording's stamps are taken to be on different clocks
+OFFSET_ROUNDS, SETTLED_OFFSET_S = 3, 0.12  # a pose that was found further from its offset is a poor start
 OFFSET_STEP_ANGLE, OFFSET_STEP_RANGE_S = np.radians(0.35), (0.012, 0.2)  # a step moves the frames this far apart
 VIEW_MARGIN = np.radians(20)
 AXIAL_STEPS = np.outer((0, 0.2, -0.2), np.eye(6)[5])  # a sweep's skew can pass for a move along the optical axis
@@ -30,11 +31,13 @@ def search_timing(alignment: EdgeAlignment, start: Hypothesis) -> list[Hypothesi
     if start.deskew.sweep_model in possible or not tried:
         tried.insert(0, start)
     step = _offset_step(alignment, start)
-    if step < MAX_OFFSET_S:
+    if alignment.motion.twist_changes.any():
         base = highest(tried)
-        tried += _best_offsets(alignment, base, step, 0)
-        if abs(found := highest(tried).deskew.offset) > MAX_OFFSET_S * 2 / 3:  # the true one may lie further out
-            tried += _best_offsets(alignment, highest(tried), step, np.sign(found) * 1.5 * MAX_OFFSET_S)
+        for _ in range(OFFSET_ROUNDS):
+            before = highest(tried)
+            tried += _best_offsets(alignment, before, step)
+            if abs(highest(tried).deskew.offset - before.deskew.offset) < SETTLED_OFFSET_S:
+                break
         if highest(tried).deskew.offset != base.deskew.offset:
             tried += _other_sweep_models(alignment, highest(tried))
         # Sweep models differ by less than a step of the offset does, so each is compared at its own best offset.
@@ -62,9 +65,9 @@ def with_offset(alignment: EdgeAlignment, start: Hypothesis, offset: float) -> H
     return Hypothesis(travel @ start.pose, replace(start.deskew, offset=offset), start.score)
 
 
-def _best_offsets(alignment: EdgeAlignment, start: Hypothesis, step: float, centre: float) -> list[Hypothesis]:
-    """Return the three highest maxima under the offsets, `step` apart, within `MAX_OFFSET_S` of the centre."""
-    offsets = centre + step * np.arange(-(MAX_OFFSET_S // step), MAX_OFFSET_S // step + 1)
+def _best_offsets(alignment: EdgeAlignment, start: Hypothesis, step: float) -> list[Hypothesis]:
+    """Return the three highest maxima under the offsets, `step` apart, within `MAX_OFFSET_S` of zero."""
+    offsets = step * np.arange(-(MAX_OFFSET_S // step), MAX_OFFSET_S // step + 1)
     rough = [_maximum(alignment, with_offset(alignment, start, offset), (COARSE,)) for offset in offsets]
     return [_maximum(alignment, one, (MIDDLE,)) for one in sorted(rough, key=lambda one: -one.score)[:3]]
 
