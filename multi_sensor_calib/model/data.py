@@ -77,7 +77,7 @@ class Frame:
     """The synchronised data of one instant, by sensor id. A sensor may be missing from it.
 
     `neighbours` holds, for a LiDAR, the sweep just after or before its scan, from which ego-motion is estimated.
-    Without stamps, it must be the one after.
+    Without stamps, it must be the one after, and is not used if the rig states a `sync_tolerance`.
     The mappings may be `Lazy`: solvers read each item once where they can, keep only its features, and may read
     from several threads.
     """

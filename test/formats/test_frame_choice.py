@@ -5,11 +5,16 @@ from bag_writing import MS, START, K, points
 from real_data import real
 
 from multi_sensor_calib import Camera, Image, Intrinsics, Lidar, Rig, Scan
+from multi_sensor_calib.formats.motion import consecutive_sweeps
 from multi_sensor_calib.formats.pairing import Times
 from multi_sensor_calib.formats.recording import Recording, open_recording
 from multi_sensor_calib.formats.selection import difference_matrix, is_fixed_view, is_new, make_thumbnail
 from multi_sensor_calib.formats.streams import Contents, Stream
 from multi_sensor_calib.formats.topics import discover
+from multi_sensor_calib.model.pose import inverse, rigid, rotation_from_rpy, transform
+
+ROOM = np.random.default_rng(0).uniform(-1, 1, (9000, 4))
+ROOM[:, :3] *= [14, 9, 3] / np.abs(ROOM[:, :3]).max(1, keepdims=True)
 
 
 def recording(count, image, scan=lambda n: Scan(points(n)), lag=lambda n: 0):
@@ -120,11 +125,19 @@ def test_the_end_of_a_drive_is_always_taken():
 
 
 def test_frames_at_other_speeds_are_preferred_since_they_show_the_clocks():
-    room = np.random.default_rng(0).uniform(-1, 1, (9000, 4))
-    room[:, :3] *= [14, 9, 3] / np.abs(room[:, :3]).max(1, keepdims=True)
     positions = np.cumsum([0.0 if 24 <= n < 27 else 0.35 for n in range(40)]) - 7
 
     def scan(n):
-        return Scan(room - [positions[n], 0, 0, 0])
+        return Scan(ROOM - [positions[n], 0, 0, 0])
 
     assert {23, 24, 25} & set(chosen(recording(40, scene, scan), 3))
+
+
+@pytest.mark.parametrize(("metres", "degrees", "is_drive"), [(0.4, 1, True), (0.4, 15, False), (0, 0, False)])
+def test_numbered_scans_are_a_drive_if_they_move_steadily_and_turn_little(metres, degrees, is_drive):
+    def scan(n):
+        pose = rigid(rotation_from_rpy(0, 0, np.radians(n * degrees)), (n * metres, 0, 0))
+        return Scan(np.c_[transform(inverse(pose), ROOM[:, :3]), ROOM[:, 3]])
+
+    successors = consecutive_sweeps(Stream("test", ["a8", "a9", "a10", "b11"], None, scan))
+    assert successors == ({0: 1, 1: 2} if is_drive else {})

@@ -184,3 +184,13 @@ def test_a_calibration_is_tested_against_the_mounts():
     }
     swapped, _ = calibrate(replace(rig, cameras=cameras), frames)
     assert "is at the mount of camera 'other'" in swapped.quality.reason and not swapped.quality.has_bounds
+
+
+@pytest.mark.parametrize(
+    ("factor", "is_named"), [(3.28, True), (3.1, True), (2.0, False), (1.0, False), (-3.28, False)]
+)
+def test_a_sensor_at_its_mount_in_feet_names_the_unit(factor, is_named):
+    mount = camera_mount((0.5, 0.1, -0.3))
+    rig = Rig({"front": Camera(mount=mount)}, {"top": Lidar(mount=np.eye(4))})
+    estimate = Estimate("scene", pose=rigid(mount[:3, :3], factor * mount[:3, 3]), covariance=1e-6 * np.eye(6))
+    assert ("feet" in with_mount(estimate, rig, camera_key("front")).reason) == is_named

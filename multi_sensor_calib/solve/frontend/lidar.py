@@ -57,7 +57,9 @@ class LidarFrontend:
         scan = self.scan(index)
         if index not in self._velocities:
             neighbours = Lazy(self._data.frames[index].neighbours, lambda name: self._data.scan(name, index, True))
-            self._velocities[index] = with_odometry(scan, neighbours, self.key.id).velocity
+            # Numbered files only seem to be a drive. That they are stated to be simultaneous counts for more.
+            is_simultaneous = scan.stamp_ns is None and self._data.rig.settings.sync_tolerance is not None
+            self._velocities[index] = with_odometry(scan, {} if is_simultaneous else neighbours, self.key.id).velocity
         return replace(scan, velocity=self._velocities[index])
 
     def features(self, cones: Sequence[ViewCone], tick: Callable[[], None] = lambda: None) -> dict[int, ScanFeatures]:

@@ -8,10 +8,12 @@ import numpy as np
 from ...model.bounds import NORMAL_95, bounds_95
 from ...model.pose import adjoint, inverse
 from ...model.result import Diagnostics
+from ...model.stamps import seconds_between
 from ..estimate import Estimate, PairProblem
 from ..frontend.surfels import STREET_RANGE_M
 from ..initialise.lidar import IcpSchedule, icp
 from ..problem import Marginals, Problem, RelativePose, Values, diagonal
+from ..problem.blocks import SPEED_M_S
 from ..problem.factors.point_to_plane import CloudPair, PointToPlaneFactor
 from ..verdict.lidar import ADVICE, CORRIDOR, SKEW_ADVICE
 from .lidar_clock import DESKEWED_BY_S, Clock, offset_variance, shows_offset, with_offset
@@ -25,6 +27,7 @@ SAMPLING_BIAS = (0, 0.0007)  # two scanners sample a rounded or rough surface di
 CREEP, CREEP_BY_FRAME = (np.radians(0.04), 0.007), (np.radians(0.06), 0.007)  # of a rig that has no odometry
 FITTED_SKEW_S = 0.005  # what a fitted offset leaves of the skew of sweeps that cannot be de-skewed
 TURNING_SKEW_S = 0.01  # the part of a skew that differs from one side of the view to the other, and so turns the pose
+RECORD_SWEEPS = "record consecutive sweeps, which show the rig's motion"
 VARY_SPEED = "add frames at other speeds or standing still"
 
 
@@ -95,7 +98,8 @@ def _concluded(
     if any(one.parent.twist is None for one in clouds):
         creep, by_frame = diagonal(np.repeat(CREEP, 3)), diagonal(np.repeat(CREEP_BY_FRAME, 3)) / len(clouds)
         assumption = "where no second sweep shows the motion, the rig stood still or the sweeps are de-skewed"
-        doubts.append(_Doubt(creep + by_frame, assumption, "record consecutive sweeps, which show the rig's motion"))
+        doubts.append(_Doubt(creep + by_frame, assumption, RECORD_SWEEPS))
+        doubts.append(_Doubt(_untold_travel(clouds, values[0]), advice=RECORD_SWEEPS))
         shared, motion = shared + creep, "no odometry, taken to stand still"
     systematic = np.sum([doubt.covariance for doubt in doubts], 0)
     total = np.array(bounds_95(statistical + systematic))
@@ -124,6 +128,13 @@ def _by_time(clouds: list[CloudPair], pose: np.ndarray) -> np.ndarray:
     return steps.T @ steps / len(steps)
 
 
+def _untold_travel(clouds: list[CloudPair], pose: np.ndarray) -> np.ndarray:
+    """Return the covariance of the travel from one LiDAR's stamps to the other's, where no odometry corrects it."""
+    gap_s = np.mean([seconds_between(one.parent.stamp_ns, one.child.stamp_ns) for one in clouds])
+    up = clouds[0].parent.planes[0].normal @ pose[:3, :3]
+    return np.pad((np.eye(3) - np.outer(up, up)) * (gap_s * SPEED_M_S * clouds[0].scale) ** 2, (3, 0))
+
+
 def _skew_covariance(clouds: list[CloudPair], pose: np.ndarray, fits_offset: bool) -> np.ndarray:
     """Return what sweeps that cannot be de-skewed add. Their overlap may have been measured at any time of a sweep."""
     by_time = _by_time(clouds, pose)
@@ -140,8 +151,9 @@ def _assumed_clock(clouds: list[CloudPair], pose: np.ndarray, clock: Clock) -> _
     assumption = f"the two LiDARs' clocks agree to {1000 * clock.sync_s:g} ms"
     if clock.stamping_s:
         assumption += ", and a sweep whose points have no times is stamped anywhere between its start and its end"
-    remedies = ["record the points' times"] * bool(clock.stamping_s)
-    remedies += ["state sync_tolerance if the clocks are synchronised"] * (clock.sync_s >= clock.stamping_s)
+    remedies = ["record the points' times"] if clock.stamping_s else []
+    if clock.sync_s >= clock.stamping_s:
+        remedies.append("state sync_tolerance if the clocks are synchronised")
     advice = f"at a steady speed an error in time looks like a shift: {VARY_SPEED}, or {' and '.join(remedies)}"
     return _Doubt(covariance, assumption, advice)
 

@@ -132,7 +132,8 @@ class PairMeasurer:
 
     def _may_overlap(self, camera: CameraFrontend, lidar: LidarFrontend, poses: dict[SensorKey, np.ndarray]) -> bool:
         frames = lidar.scene_frames[camera.key.id]
-        if not frames or self._data.fault(lidar.key):
+        has_moved = any(pair.child == lidar.key and one.contradicts_description for pair, one in self.estimates.items())
+        if not frames or has_moved or self._data.fault(lidar.key):
             return False
         if lidar.key not in poses or camera.key not in poses:
             return True

@@ -83,7 +83,9 @@ def _veto(data: SensorData, estimates: Estimates, sensor: SensorKey) -> Estimate
     if fault := data.fault(sensor):
         camera_method = "board" if data.rig.settings.needs_board else "scene"
         return Estimate("lidar" if sensor.is_lidar else camera_method, reason=fault, wants_more=False)
-    return next((one for pair, one in estimates.items() if pair.child == sensor and one.contradicts_description), None)
+    faulty = {pair: estimate for pair, estimate in estimates.items() if estimate.contradicts_description}
+    blamed = {pair.child for pair in faulty}  # a LiDAR that moved also spoils the pairs of which it is the parent
+    return next((one for pair, one in faulty.items() if pair.child == sensor and pair.parent not in blamed), None)
 
 
 def _merged(root: SensorKey, sensor: SensorKey, estimates: Estimates) -> Estimate:

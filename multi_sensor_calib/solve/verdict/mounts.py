@@ -12,12 +12,14 @@ from ...model.keys import SensorKey, lidar_key
 from ...model.pose import adjoint, inverse, local_coordinates
 from ...model.rig import PoseDistance, Rig
 from ..estimate import Estimate
+from ..frontend.units import METRES_PER_UNIT
 from ..problem import Marginals, PriorFactor, Problem, RelativePose, solve
 from ..problem.blocks import FLAT_POSE, pair_state
 from . import bounds_of
 
 # Of three degrees of freedom, for the rotation and for the position. Together they refuse one sound mount in a hundred.
 CONTRADICTION_CHI_SQUARE = 12.84
+MIN_FEET_DEVIATION_M, FEET_AGREEMENT = 0.4, 0.2  # a rough mount is seldom that far off, and that near this one place
 
 
 def with_mount(estimate: Estimate, rig: Rig, child: SensorKey) -> Estimate:
@@ -31,8 +33,22 @@ def with_mount(estimate: Estimate, rig: Rig, child: SensorKey) -> Estimate:
         return replace(estimate, warnings=(*estimate.warnings, warning))
     if mount is None or estimate.pose is None or bounds_of(estimate) is None:
         return estimate
-    estimate = replace(estimate, mount_deviation=PoseDistance.between(mount, estimate.pose))
+    pose = estimate.pose
+    estimate = replace(estimate, mount_deviation=PoseDistance.between(mount, pose))
+    if _is_mount_in_feet(pose[:3, 3], mount[:3, 3]):
+        reason = (
+            "the sensor is over three times as far from the root LiDAR as its mount says, in the same direction: the "
+            "scans seem to be in feet. Convert them to metres, or correct the mount"
+        )
+        return replace(estimate, reason=reason, wants_more=False)
     return _with_prior(estimate, rig, child, mount, tolerance) if tolerance else estimate
+
+
+def _is_mount_in_feet(position: np.ndarray, mounted: np.ndarray) -> bool:
+    """Return whether the position is that of the mount in feet, which catches what the scans' own sizes do not show."""
+    in_feet = mounted / METRES_PER_UNIT["feet"]
+    is_far = np.linalg.norm(position - mounted) > MIN_FEET_DEVIATION_M
+    return bool(is_far and np.linalg.norm(position - in_feet) < FEET_AGREEMENT * np.linalg.norm(in_feet))
 
 
 def _with_prior(estimate: Estimate, rig: Rig, child: SensorKey, mount: np.ndarray, tolerance: PoseDistance) -> Estimate:

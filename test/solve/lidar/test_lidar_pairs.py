@@ -198,3 +198,18 @@ def test_no_overlap_fails():
 def test_scans_without_usable_returns_fail(still, change):
     [result] = calibrate(still[0], with_points(still[1], "b", change))
     assert "next to no returns" in result.quality.reason
+
+
+def test_stamps_that_differ_count_although_nothing_shows_the_motion(driving):
+    rig, frames, _ = driving
+    child = list(rig.lidars)[1]
+    apart = [
+        replace(
+            f,
+            neighbours={},
+            scans={**f.scans, child: replace(f.scans[child], stamp_ns=f.scans[child].stamp_ns + 4 * 10**7)},
+        )
+        for f in frames[:1]
+    ]
+    [result] = calibrate(rig, apart)
+    assert not result.passed and "consecutive sweeps" in result.quality.reason

@@ -7,10 +7,15 @@ from held_frames import assert_right, held
 
 from multi_sensor_calib import Camera, Frame, Image, InputError, Lidar, Rig, calibrate
 from multi_sensor_calib.model.data import Lazy
+from multi_sensor_calib.model.keys import lidar_key
 from multi_sensor_calib.model.pose import distance, inverse
 from multi_sensor_calib.model.relate import transform_between
 from multi_sensor_calib.simulation import LidarModel, Scenario, demo_rig, simulate
 from multi_sensor_calib.simulation.demo_rig import body_mount, camera_mount
+from multi_sensor_calib.solve.estimate import Estimate
+from multi_sensor_calib.solve.frontend.sensor_data import SensorData
+from multi_sensor_calib.solve.methods.rig import solve_rig
+from multi_sensor_calib.solve.problem import RelativePose
 
 
 @pytest.fixture(scope="module")
@@ -120,3 +125,16 @@ def test_progress_cancels(drive):
 
     with pytest.raises(KeyboardInterrupt):
         calibrate(drive[0], drive[1], cancel)
+
+
+def test_a_side_lidar_that_moved_fails_alone():
+    root, moved, other = map(lidar_key, ("top", "left", "right"))
+    sound = Estimate("lidar", pose=np.eye(4), covariance=1e-6 * np.eye(6))
+    knocked = replace(sound, reason="the sensor moved", wants_more=False)
+    estimates = {
+        RelativePose(root, moved): knocked,
+        RelativePose(root, other): sound,
+        RelativePose(moved, other): knocked,
+    }
+    results = solve_rig(SensorData(Rig({}, dict.fromkeys(("top", "left", "right"), Lidar())), []), estimates)
+    assert (results[moved].reason, results[other].reason) == ("the sensor moved", "")
