@@ -98,7 +98,8 @@ def summarise(runs: list[Run]) -> None:
         print(f"{fault:16}{len(some):6}{passes:6}{misleading:9}{named:7}{blaming:15}")
     held = np.array([~(one.errors > one.bounds) for one in runs if one.result.passed]).reshape(-1, 3)
     shares = "rotation {:.1%}, position {:.1%}, projection {:.1%}".format(*held.mean(0))
-    print(f"bounds hold in {len(held)} passes: {shares}; all three {held.all(1).mean():.1%}")
+    print(f"bounds hold in {len(held)} passes: {shares}")
+    print(f"  the first two together {held[:, :2].all(1).mean():.1%}, all three {held.all(1).mean():.1%}")
     bounded = [one for one in runs if not one.result.passed and np.isfinite(one.bounds).all()]
     broken = sum((one.errors > 2 * one.bounds).any() for one in bounded)
     print(f"failures that state bounds: {len(bounded)}, of which {broken} are wrong by twice a bound")

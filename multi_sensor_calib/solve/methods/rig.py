@@ -10,7 +10,18 @@ from ...model.pose import inverse, poses_from, step_size
 from ..estimate import Estimate
 from ..frontend.sensor_data import SensorData
 from ..initialise.pose_graph import Edges, PoseGraph, Poses, solve_pose_graph
-from ..problem import Factor, Marginals, Problem, RelativePose, State, extrinsic, inflated, pair_bias, solve
+from ..problem import (
+    Factor,
+    Marginals,
+    PriorFactor,
+    Problem,
+    RelativePose,
+    State,
+    extrinsic,
+    inflated,
+    pair_bias,
+    solve,
+)
 from ..problem.blocks import rig_state
 
 Estimates = Mapping[RelativePose, Estimate]
@@ -57,8 +68,11 @@ def solve_jointly(root: SensorKey, poses: Poses, estimates: Estimates) -> dict[S
         state = State({**own.values, **state.values}, {**state.priors, **new_priors})
         # The bias starts where it leaves the pair's factor at that pair's own optimum.
         state = state.with_block(bias, inverse(state[pair]) @ own[pair], [0])
-        covariance = estimate.solved.pair_covariance + 1e-12 * np.eye(6)
-        state = state.with_prior(bias, inverse(estimate.pose) @ own[pair], covariance)
+        # A factor is surer of itself in some directions than its covariance allows. A looser bias makes up for that.
+        systematic = estimate.solved.pair_covariance + 1e-12 * np.eye(6)
+        information = np.linalg.inv(systematic + Marginals(estimate.solved.problem).excess(pair))
+        prior = PriorFactor((bias,), inverse(estimate.pose) @ own[pair], information, systematic)
+        state = State(state.values, {**state.priors, bias: prior})
         factors += estimate.solved.problem.factors
         shared[pair.child].append(estimate.solved.sensor_covariance)
     problem = solve(Problem(state, tuple(factors)), rounds=3)

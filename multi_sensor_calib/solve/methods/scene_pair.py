@@ -28,6 +28,7 @@ from .scene_solution import SceneSolution, solve_scene
 
 METHOD = "scene"
 SHARP_MAXIMUM_DEG = 1.0  # a 95% bound; around a maximum that is due to chance, others lie further apart
+CERTAIN_SIGNIFICANCE = 12.0  # beyond chance, even where the clock offset is searched for too
 MAX_DELAY_S = 1.0  # stamps that are further apart are on different clocks, and say nothing
 
 
@@ -70,7 +71,7 @@ class ScenePair:
     def is_clear(self, search: SearchResult, solution: SceneSolution) -> bool:
         """Return whether the pose is unambiguous. One that chance could give must also be a sharp maximum."""
         is_sharp = bounds_95(solution.covariance - solution.by_cause["timing"])[0] < SHARP_MAXIMUM_DEG
-        return search.is_unambiguous(self.options) and (is_sharp or search.significance > advice.REAL_SIGNIFICANCE)
+        return search.is_unambiguous(self.options) and (is_sharp or search.significance > CERTAIN_SIGNIFICANCE)
 
     def estimate(self, alignment: EdgeAlignment, search: SearchResult, solution: SceneSolution | None) -> Estimate:
         """Return what the search and its solution give, before any test for faults."""

@@ -39,6 +39,12 @@ class Marginals:
         jacobian = self._state.jacobian(variables)
         return jacobian @ self._matrix @ jacobian.T
 
+    def excess(self, variable: Variable) -> np.ndarray:
+        """Return the part of the variable's covariance that the objective's curvature alone does not account for."""
+        jacobian = self._state.jacobian([variable])
+        variances, axes = np.linalg.eigh(jacobian @ (self._matrix - self._inverse_hessian) @ jacobian.T)
+        return axes * variances.clip(0) @ axes.T
+
     def sensitivity(self, variable: Variable, block: Key) -> np.ndarray:
         """Return the Jacobian of the variable's estimate by the mean of a block's prior."""
         by_block = self._inverse_hessian[:, self._state.columns[block]] @ self._state.priors[block].information

@@ -80,11 +80,21 @@ def least_squares(residuals: np.ndarray, jacobian: np.ndarray, weights: np.ndarr
 
 @dataclass(frozen=True, eq=False)
 class PriorFactor(Factor):
-    """A Gaussian prior on one variable. On a relative pose, it is an edge of a pose graph."""
+    """A Gaussian prior on one variable. On a relative pose, it is an edge of a pose graph.
+
+    `error_covariance` is that of the mean's real error, where the prior is made wider than that in order to weigh less.
+    """
 
     variables: tuple[Variable]
     mean: np.ndarray
     information: np.ndarray
+    error_covariance: np.ndarray | None = None
+
+    def gradient_noise(self, values: Values) -> GradientNoise:
+        if self.error_covariance is None:
+            return super().gradient_noise(values)
+        hessian = self.linearise(values).hessian
+        return GradientNoise(hessian, hessian @ self.error_covariance @ hessian)
 
     def linearise(self, values: Values) -> Linearisation:
         [value] = values

@@ -14,8 +14,9 @@ from ...model.lens import Intrinsics
 PRINCIPAL_POINT = slice(3, 5)  # among the five errors
 # Standard deviations of the principal point: from a careful calibration, from a data sheet, and after a crop or a slip.
 CALIBRATED_CENTRE, NOMINAL_CENTRE, WRONG_CENTRE = 0.0015, 0.01, 0.025
-WRONG_CENTRE_PROBABILITY = 0.1  # before the data is seen; a narrow lens cannot show it, and keeps this much doubt
+WRONG_CENTRE_PROBABILITY = 0.1  # before the data is seen, and at least after: a fit tends to stay where it starts
 CENTRE_BIAS = 0.005  # of a principal point that is fitted to real data, whose lens is never quite its model
+ROUGH_FIT = 2.0  # times a fit's own variance: it stops at a lesser maximum on the way to a wrong principal point
 FIXED_CENTRE = 1e-5  # holds the principal point where it was given, as the result does
 DIFFERENCE_STEP = 1e-3
 
@@ -43,13 +44,15 @@ def centre_moment(intrinsics: Intrinsics, probability: float, mean: np.ndarray, 
 
     With this posterior `probability` it is wrong. A fit under that prior gave this `mean` and `covariance`.
     """
+    probability = max(probability, WRONG_CENTRE_PROBABILITY) * (not intrinsics.exact_principal_point)
     variances, axes = np.linalg.eigh(covariance)
     data_shares = np.clip(1 - variances / WRONG_CENTRE**2, 1e-3, 1)  # these take that prior out of the fit again
     prior = centre_sigma(intrinsics) ** 2
     gains = prior / (prior + variances / data_shares + CENTRE_BIAS**2)
     trusted_mean = axes @ (gains * (mean @ axes) / data_shares)
     if_trusted = axes * (prior * (1 - gains)) @ axes.T + np.outer(trusted_mean, trusted_mean)
-    return (1 - probability) * if_trusted + probability * (covariance + np.outer(mean, mean))
+    if_wrong = axes * np.minimum(ROUGH_FIT * variances, WRONG_CENTRE**2) @ axes.T + np.outer(mean, mean)
+    return (1 - probability) * if_trusted + probability * if_wrong
 
 
 def lens_doubt(intrinsics: Intrinsics, rays: np.ndarray, moment: np.ndarray, by_centre: np.ndarray) -> LensDoubt:
