@@ -89,7 +89,7 @@ def test_only_a_few_messages_of_a_long_bag_are_decoded(tmp_path, monkeypatch):
     decoded, deserialize = [], index.deserialize
     monkeypatch.setattr(index, "deserialize", lambda topic, data: decoded.append(topic) or deserialize(topic, data))
     found = numbers(opened(tmp_path, drive(make, 600)))
-    assert len(found) == 12 and min(np.diff(found)) > 20 and len(decoded) < 100
+    assert len(found) == 12 and min(np.diff(found)) > 20 and len(decoded) < 200  # an image and two scans each
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,8 @@ def system(module_ros, tmp_path_factory):
     fisheye = replace(camera.intrinsics, model="equidistant", distortion=(0.1, 0.01, 0, 0))
     side = Lidar(32, mount=body_mount((1.4, 0.6, 1.8), (5, 0, 60)))
     rig = replace(rig, cameras={"front": replace(camera, intrinsics=fisheye)}, lidars={**rig.lidars, "side": side})
-    sim = simulate(rig, 1, FRAMES, Scenario(speed=(3, 8), lidars={"top": LidarModel(point_times=True)}))
+    timed = dict.fromkeys(rig.lidars, LidarModel(point_times=True))
+    sim = simulate(rig, 1, FRAMES, Scenario(speed=(3, 8), lidars=timed))
     write_capture(folder / "capture", sim.rig, sim.frames)
 
     port, writing_port = ros.free_port(), ros.free_port()

@@ -159,8 +159,11 @@ def test_rigs_drawn_at_random(seed, trait):
     simulation = case.simulate(10)
     [result] = calibrate(simulation.rig, held(simulation))
     assert_right(result, simulation.truth["camera"])
-    if case.moving:
+    lidar = case.scenario.lidar("lidar")
+    if case.moving and (lidar.point_times or lidar.compensated):
         assert result.quality.time_offset_s == pytest.approx(case.time_offset_s, abs=0.003)
+    else:
+        assert result.quality.time_offset_s is None
 
 
 def test_a_steady_drive_shows_no_clock_offset_and_says_so():

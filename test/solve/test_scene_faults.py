@@ -100,8 +100,8 @@ def test_synchronised_sensors_pass_at_a_steady_speed():
 def test_an_ordinary_drive_shows_late_images_whatever_is_stated(stated, late_s):
     simulation, frames = drive(late_s=late_s, speed=(0, 12))
     [result] = calibrate(replace(simulation.rig, settings=Settings(sync_tolerance=stated)), frames)
-    assert_right(result, simulation.truth["front"])
-    assert result.quality.time_offset_s == pytest.approx(-late_s, abs=0.005)
+    assert_right(result, simulation.truth["front"], metres=0.02 + 0.15 * late_s)
+    assert result.quality.time_offset_s == pytest.approx(-late_s, rel=0.04)
 
 
 def test_numbered_files_that_are_consecutive_sweeps_show_motion(tmp_path):

@@ -101,9 +101,10 @@ def _locate(points: np.ndarray, planes: list[Plane], scan: Scan) -> _Location:
         return by_rings
 
     found = _from_segments(nearest_neighbour_groups(scan), points, ground)
+    if not (by_rings and by_rings.is_at_origin):  # rings that are found elsewhere may be a raster's, by chance
+        found = found or _from_segments(successive_groups(scan), points, ground)
     if by_rings and (found is None or (found.is_at_origin and by_rings.is_at_origin)):
         return by_rings._replace(is_certain=False)
-    found = found or _from_segments(successive_groups(scan), points, ground)
     if origin_is_low and (found is None or _may_be_merged(found, points)):
         occlusions = OcclusionModel(scan.points[sample_returns(scan, OCCLUSION_POINTS), :3], ground)
         position = occlusions.best_position()
