@@ -1,8 +1,8 @@
 """The scene method on random simulated rigs, each with a random fault or none: does any pass mislead?
 
-    python benchmarks/faulty_rigs.py [--first-seed 90000] [--rigs 300] [--fault NAME] [--verbose]
+    python benchmarks/faulty_rigs.py [--first-seed 110000] [--rigs 300] [--fault NAME] [--verbose]
 
-The tests for faults were developed on seeds under 90,000.
+The tests for faults were developed on seeds under 100,000.
 """
 
 import argparse
@@ -107,7 +107,7 @@ def summarise(runs: list[Run]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--first-seed", type=int, default=90_000)
+    parser.add_argument("--first-seed", type=int, default=110_000)
     parser.add_argument("--rigs", type=int, default=300)
     parser.add_argument("--fault", choices=FAULTS, help="give every rig this one")
     parser.add_argument("--verbose", action="store_true", help="list every rig, not only those that go wrong")

@@ -1,8 +1,8 @@
 """The scene method on simulated rigs drawn at random: passes, errors, how often the bounds hold, and clock offsets.
 
-    python benchmarks/scene_rigs.py [--first-seed 60000] [--rigs 200] [--verbose]
+    python benchmarks/scene_rigs.py [--first-seed 100000] [--rigs 200] [--verbose]
 
-A third of the rigs move and a fifth are degenerate. The method was developed on seeds under 60,000.
+A third of the rigs move and a fifth are degenerate. The method was developed on seeds under 100,000.
 """
 
 import argparse
@@ -95,7 +95,7 @@ def on_all_cores(work: Callable[[int], T], seeds: range) -> Iterator[T]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--first-seed", type=int, default=60_000)
+    parser.add_argument("--first-seed", type=int, default=100_000)
     parser.add_argument("--rigs", type=int, default=200)
     parser.add_argument("--verbose", action="store_true", help="list every rig, not only those that go wrong")
     arguments, runs = parser.parse_args(), []

@@ -200,3 +200,10 @@ def test_faults_drawn_at_random(seed, fault, words):
     faulty = random_faulty_case(seed)
     assert faulty.fault == fault
     assert words in calibrate(faulty.rig, held(faulty))[0].quality.reason
+
+
+def test_odometry_that_fails_in_most_frames_shows_no_clock_offset():
+    simulation, frames = drive(late_s=0.15, **STEADY)
+    wrong = replace(frames[1].scans["top"], velocity=simulation.velocity(1, "top") / 4)
+    sparse = [frames[0], replace(frames[1], scans={"top": wrong}), *(replace(f, neighbours={}) for f in frames[2:])]
+    assert not calibrate(simulation.rig, sparse)[0].passed

@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.pose import local_coordinates
+from ...model.pose import distance, local_coordinates
 from ..estimate import Estimate
 from ..frontend.edges.image_edges import MIDDLE
 from ..initialise.camera.dissent import find_dissent
-from ..initialise.camera.ranking import SearchResult, significance
+from ..initialise.camera.ranking import DISTINCT_DEG, SearchResult, significance
 from ..initialise.camera.stages import AT_HINT, NEAR_HINT, SearchStage
 from ..problem import Alternative, inflated
 from ..problem.edges.alignment import ProjectedEdges
 from ..verdict.consistency import MOVED_CHI_SQUARE, moved, squared_distance
+from ..verdict.scene import REAL_SIGNIFICANCE
 from .scene_pair import ScenePair
 from .scene_solution import SceneSolution
 
@@ -67,9 +68,14 @@ def _from_frames(pair: ScenePair, frames: list[int], stages: list[SearchStage]) 
     """Return the estimate from these frames alone, if they give an unambiguous one."""
     alignment = pair.alignment(frames)
     search = pair.search(alignment, stages)
-    if search is not None and search.is_unambiguous(pair.options):
-        with suppress(np.linalg.LinAlgError):
-            return pair.estimate(alignment, search, pair.solve(alignment, search))
+    if search is None or not search.is_unambiguous(pair.options):
+        return None
+    assert pair.hint is not None
+    if search.significance < REAL_SIGNIFICANCE and distance(search.best.pose, pair.hint)[0] > DISTINCT_DEG:
+        return None  # among all headings, a few frames find such a pose by chance
+    with suppress(np.linalg.LinAlgError):
+        estimate = pair.estimate(alignment, search, pair.solve(alignment, search))
+        return None if estimate.reason else estimate
     return None
 
 

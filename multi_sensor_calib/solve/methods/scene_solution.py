@@ -22,7 +22,7 @@ from .scene_lens import LensFit, fit_lens
 
 VIEW_MARGIN = np.radians(10)
 # Standard deviations of what more frames do not average out. A scanner too blunt for the fine map has more of it.
-SENSOR_ERRORS = {FINE: (np.radians(0.006), 0.0012), MIDDLE: (np.radians(0.03), 0.008)}
+SENSOR_ERRORS = {FINE: (np.radians(0.006), 0.004), MIDDLE: (np.radians(0.03), 0.008)}
 UNKNOWN_MOTION_M = 0.03  # left in one frame whose velocity is only fitted: turning, pitching, other traffic
 UNKNOWN_SKEW_S = 0.003  # left in a sweep whose timing is only fitted, as of merged scanners without point times
 SPEED_PER_DEPTH = 0.4  # of a rig whose motion cannot be told: 6 m/s in a street, and 1.5 m/s in a room

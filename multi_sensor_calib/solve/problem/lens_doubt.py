@@ -14,7 +14,8 @@ from ...model.lens import Intrinsics
 PRINCIPAL_POINT = slice(3, 5)  # among the five errors
 # Standard deviations of the principal point: from a careful calibration, from a data sheet, and after a crop or a slip.
 CALIBRATED_CENTRE, NOMINAL_CENTRE, WRONG_CENTRE = 0.0015, 0.01, 0.025
-WRONG_CENTRE_PROBABILITY = 0.1  # before the data is seen, and at least after: a fit tends to stay where it starts
+WRONG_CENTRE_PROBABILITY = 0.25  # before the data is seen; calibrating a narrow lens seldom finds the principal point
+LEAST_WRONG_PROBABILITY = 0.1  # after it is seen, since a fit tends to stay where it starts
 CENTRE_BIAS = 0.005  # of a principal point that is fitted to real data, whose lens is never quite its model
 ROUGH_FIT = 2.0  # times a fit's own variance: it stops at a lesser maximum on the way to a wrong principal point
 FIXED_CENTRE = 1e-5  # holds the principal point where it was given, as the result does
@@ -44,7 +45,7 @@ def centre_moment(intrinsics: Intrinsics, probability: float, mean: np.ndarray, 
 
     With this posterior `probability` it is wrong. A fit under that prior gave this `mean` and `covariance`.
     """
-    probability = max(probability, WRONG_CENTRE_PROBABILITY) * (not intrinsics.exact_principal_point)
+    probability = max(probability, LEAST_WRONG_PROBABILITY) * (not intrinsics.exact_principal_point)
     variances, axes = np.linalg.eigh(covariance)
     data_shares = np.clip(1 - variances / WRONG_CENTRE**2, 1e-3, 1)  # these take that prior out of the fit again
     prior = centre_sigma(intrinsics) ** 2

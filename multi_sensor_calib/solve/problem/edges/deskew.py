@@ -71,9 +71,10 @@ class EgoMotion:
         """How each frame's twist differs from the mean (frames, 6), which is all that shows a clock offset.
 
         Axes that only sway are left out: sway changes too quickly for odometry to follow, and would bias the offset.
+        All are left out if odometry failed in some frames, since it is then unreliable in the others too.
         """
-        axes, is_known = np.kron(np.eye(2), frame_about(self.scanner.up)), ~self.lacks_odometry[:, None]
-        changes = (self.twists - self.mean_twist) @ axes * is_known
+        axes = np.kron(np.eye(2), frame_about(self.scanner.up))
+        changes = (self.twists - self.mean_twist) @ axes * (not self.lacks_odometry.any())
         return ((changes * (np.sqrt((changes**2).mean(0)) > SWAY)) @ axes.T).astype(np.float32)
 
     @cached_property
