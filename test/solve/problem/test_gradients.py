@@ -89,7 +89,7 @@ def test_edge_alignment():
             ramp = (rows, columns)[direction % 2] * random.choice((-1, 1))
             maps[frame, :, :, direction] = np.clip(ZERO + ramp, 0, 255)
     quantities = ["extrinsic", "intrinsics", "beam divergence", "time offset", "sweep period", "velocities"]
-    assert_gradient(disturbed(problem, 1), quantities, step_in_sigmas=1, tolerance=0.02)
+    assert_gradient(disturbed(problem, 1), quantities, step_in_sigmas=3, tolerance=0.02)
 
 
 def test_point_to_plane():
