@@ -82,14 +82,14 @@ def test_edge_alignment():
     problem = blocks.problem(
         alignment, Hypothesis(simulation.truth["front"], Deskew("point times", 0.002), 0), MIDDLE, np.zeros((4, 2))
     )
-    random = np.random.default_rng(1)
+    random = np.random.default_rng(2)  # with some, the ramps nearly cancel along one axis
     for maps in alignment.images.maps:
         rows, columns = np.indices(maps.shape[1:3]) - np.reshape(maps.shape[1:3], (2, 1, 1)) // 2
         for frame, direction in np.ndindex(len(maps), 4):
             ramp = (rows, columns)[direction % 2] * random.choice((-1, 1))
             maps[frame, :, :, direction] = np.clip(ZERO + ramp, 0, 255)
     quantities = ["extrinsic", "intrinsics", "beam divergence", "time offset", "sweep period", "velocities"]
-    assert_gradient(disturbed(problem, 1), quantities, step_in_sigmas=3, tolerance=0.02)
+    assert_gradient(disturbed(problem, 1), quantities, step_in_sigmas=1, tolerance=0.02)
 
 
 def test_point_to_plane():
