@@ -192,7 +192,7 @@ def test_a_client_that_leaves_stops_the_work_and_a_unit_that_dies_is_an_error(sy
         system.jcu = ros.start("jcu")
         answer = reply(link)
     assert code(answer) == "unavailable" and "jcu" in answer["error"]["message"]
-    assert ask(system.port, **small_requests()[2])["ok"]
+    ros.until(lambda: ask(system.port, **small_requests()[2])["ok"], 300)  # DDS may still list the dead JCU
 
 
 def test_ctrl_c_is_clean_with_a_client_connected(system):

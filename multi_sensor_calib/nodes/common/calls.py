@@ -19,6 +19,7 @@ from .waiting import until
 DISCOVERY_S = 5.0  # how long a call waits for its server's node to appear
 STARTING_S = 60.0  # how long it waits for a node that is there to get ready: the JCU's first start compiles
 SILENCE_S = 15.0  # an action server that says nothing for this long has stalled, or died and been replaced
+FLICKER_S = 1.0  # a live server seems absent for a moment while DDS adds or removes another node's endpoints
 ACCEPT_S = 60.0  # for a goal of many images to cross a slow link
 
 
@@ -55,32 +56,35 @@ class _ServerWatch:
         return node_names(self._node).count(self._server_node)
 
     async def _wait_until_ready(self, timeout: float, cancelled: Callable[[], bool]) -> None:
-        if self.ready:
-            return
-        started = time.monotonic()
+        started, is_ready = time.monotonic(), self.ready
 
         def is_decided() -> bool:
-            if self.ready or cancelled():
-                return True
-            return time.monotonic() - started > DISCOVERY_S and not self._server_node_count()
+            nonlocal is_ready
+            is_ready = self.ready
+            is_missing = time.monotonic() - started > DISCOVERY_S and not self._server_node_count()
+            return is_ready or is_missing or cancelled()
 
+        if is_ready:
+            return
         await until(self._node, is_decided, min(timeout, STARTING_S))
         if cancelled():
             raise ServiceError(Error.CANCELLED, "cancelled")
-        if not self.ready:
+        if not is_ready:
             raise ServiceError(Error.UNAVAILABLE, f"{self._name} is not available: is its node running?")
 
     async def _wait_for_result(self, future: Any, started: float, timeout: float, cancelled: Callable[[], bool]) -> Any:
         """Return the future's result, or raise a ServiceError that says why none came by `started` + `timeout`."""
         time_left = started + timeout - time.monotonic()
-        fewest_nodes = self._server_node_count()
+        fewest_nodes, last_ready = self._server_node_count(), time.monotonic()
 
         def is_gone() -> bool:
             # A node that is killed and started again at once is never missing: for a while it is listed twice.
-            nonlocal fewest_nodes
+            nonlocal fewest_nodes, last_ready
             nodes = self._server_node_count()
             fewest_nodes = min(fewest_nodes, nodes)
-            return not self._is_ready() or nodes > max(fewest_nodes, 1)
+            if self._is_ready():
+                last_ready = time.monotonic()
+            return time.monotonic() - last_ready > FLICKER_S or nodes > max(fewest_nodes, 1)
 
         await until(self._node, lambda: future.done() or cancelled() or is_gone(), time_left, wake=future)
         if future.done():
