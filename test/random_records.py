@@ -9,8 +9,10 @@ from multi_sensor_calib.model.change import Check
 from multi_sensor_calib.model.config import Config
 from multi_sensor_calib.model.data import Image, Scan
 from multi_sensor_calib.model.keys import SENSOR_KINDS, Pair
-from multi_sensor_calib.model.lens import COEFFICIENTS, Intrinsics
-from multi_sensor_calib.model.result import Profile, Result
+from multi_sensor_calib.model.lens import Intrinsics
+from multi_sensor_calib.model.lenses import LENS_MODELS
+from multi_sensor_calib.model.records import CameraRecord
+from multi_sensor_calib.model.result import Profile, Quality, Result
 from multi_sensor_calib.model.rig import METHODS, Board, Camera, Lidar, Rig, Settings
 from multi_sensor_calib.model.schema import schema_of
 
@@ -47,11 +49,19 @@ class RandomRecords:
             markers = self._one_of([{"marker": None, "dictionary": None}, {"marker": 0.01, "dictionary": self._text()}])
             return {"inner_corners": tuple(random.integers(2, 100, 2)), "square": 0.02 + random.random(), **markers}
         if record_type is Intrinsics:
-            model = self._one_of(list(COEFFICIENTS))
+            model = self._one_of(list(LENS_MODELS))
             matrix = np.triu(random.uniform(2, 50, (3, 3)))
             matrix[2, 2] = 1
-            distortion = tuple(random.normal(size=COEFFICIENTS[model]))
+            distortion = tuple(random.uniform(0.01, 0.9, len(LENS_MODELS[model].coefficient_names)))
             return {"resolution": (24, 16), "matrix": matrix, "model": model, "distortion": distortion}
+        if record_type in (Camera, CameraRecord):
+            return {"readout_time": self._one_of([None, 0.0, random.uniform(-0.05, 0.05)])}
+        if record_type is Quality:
+            is_measured = self._sometimes()
+            return {
+                "readout_time_s": 0.02 if is_measured else None,
+                "readout_time_bound_s": 0.001 if is_measured else None,
+            }
         if record_type is Profile:
             return {"offsets": tuple(random.normal(size=3)), "scores": tuple(random.random(3, np.float32))}
         if record_type is Image:

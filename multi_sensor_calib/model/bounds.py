@@ -3,7 +3,17 @@
 import numpy as np
 
 NORMAL_95 = 1.959964  # the two-sided 95% quantile of the standard normal
-_CHI_SQUARE_95 = (3.8415, 5.9915, 7.8147, 9.4877, 11.0705, 12.5916, 14.0671, 15.5073)  # for 1 to 8 degrees of freedom
+_CHI_SQUARE_95 = (
+    3.8415,
+    5.9915,
+    7.8147,
+    9.4877,
+    11.0705,
+    12.5916,
+    14.0671,
+    15.5073,
+    16.919,
+)  # for 1 to 9 degrees of freedom
 
 
 def bounds_95(covariance: np.ndarray) -> tuple[float, float]:
@@ -23,7 +33,7 @@ def radius_95(covariance: np.ndarray) -> float:
 
 
 def length_95(variances: np.ndarray) -> float:
-    """Return the 95th percentile of the length of up to eight independent zero-mean Gaussians.
+    """Return the 95th percentile of the length of up to nine independent zero-mean Gaussians.
 
     The squared length is approximated by a chi-square with the same first three moments, which is good to 2%.
     """

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from .errors import require
-from .lens import Intrinsics
+from .lens import Intrinsics, model_named
+from .lenses import LENS_MODELS
 
-ADVICE = "calibrate the camera as plumb_bob, rational_polynomial or equidistant, or undistort its images"
+ADVICE = f"name the lens model, as one of {', '.join(LENS_MODELS)}, or undistort the images"
 # All names are as `normalise_key` gives them.
-# The parameters of the unified (omnidir, MEI), extended unified and double sphere models.
-_FOREIGN_PARAMETERS = {"xi", "alpha", "beta", "mirrorparameters"}
+_PROJECTION_PARAMETERS = {"xi", "alpha", "beta", "mirrorparameters"}  # only some models have these
 _COEFFICIENTS = {"k1", "k2", "k3", "k4", "k5", "k6", "p1", "p2", "s1", "s2", "s3", "s4", "taux", "tauy", "skew"}
 _COEFFICIENT_LISTS = {
     *("d", "dist", "distcoeff", "distcoeffs", "cameradistortion"),
@@ -27,11 +27,7 @@ _MODEL_KEYS = {
     *("model", "modeltype", "cameramodel", "cameratype", "calibrationmodel"),
     *("lensmodel", "projectionmodel", "distortionmodel", "distmodel"),
 }
-_FISHEYE_MODELS = {"fisheye", "equidistant", "equi", "kannalabrandt", "kannalabrandt8", "kb4", "opencvfisheye"}
-_FOREIGN_MODELS = {
-    *("omni", "omnidir", "omnidirectional", "mei", "ucm", "eucm", "ds", "doublesphere"),
-    *("fov", "ftheta", "scaramuzza", "ocam", "equirectangular"),
-}
+_FOREIGN_MODELS = {"omnidirectional", "ucm", "fov", "ftheta", "scaramuzza", "ocam"}
 _REPEAT_TOLERANCE = 1e-4  # relative; a file may repeat a coefficient with fewer digits
 
 
@@ -40,9 +36,10 @@ def normalise_key(key: str) -> str:
     return "".join(filter(str.isalnum, key)).lower()
 
 
-def names_a_fisheye(document: Mapping[str, Any]) -> bool:
-    """Return whether one of the document's keys gives the lens model as equidistant, by any of its names."""
-    return any(_model_name(key, value) in _FISHEYE_MODELS for key, value in document.items())
+def named_fisheye(document: Mapping[str, Any]) -> str | None:
+    """Return the lens model other than a pinhole that one of the document's keys names, if any does."""
+    models = (model_named(_model_name(key, value)) for key, value in document.items())
+    return next((model for model in models if model and not LENS_MODELS[model].is_pinhole), None)
 
 
 def require_whole_lens(document: Mapping[str, Any], intrinsics: Intrinsics) -> None:
@@ -51,10 +48,10 @@ def require_whole_lens(document: Mapping[str, Any], intrinsics: Intrinsics) -> N
     for key, value in document.items():
         model = _model_name(key, value)
         require(model not in _FOREIGN_MODELS, f"the {key} {model!r} is not supported: {ADVICE}")
-        is_lost_fisheye = model in _FISHEYE_MODELS and intrinsics.model != "equidistant"
-        require(not is_lost_fisheye, f"{key} names a fisheye, but the lens is read as {intrinsics.model}")
+        is_lost_fisheye = named_fisheye({key: value}) not in (None, intrinsics.model)
+        require(not is_lost_fisheye, f"{key} names the model {model!r}, but the lens is read as {intrinsics.model}")
         require(
-            not _is_dropped(normalise_key(key), value, taken),
+            not _is_dropped(normalise_key(key), value, taken, intrinsics),
             f"the lens parameter {key!r} would be lost, since the lens is read as {intrinsics.model} without it: "
             f"{ADVICE}",
         )
@@ -64,10 +61,10 @@ def _model_name(key: str, value: Any) -> str:
     return normalise_key(value) if isinstance(value, str) and normalise_key(key) in _MODEL_KEYS else ""
 
 
-def _is_dropped(name: str, value: Any, taken: list[float]) -> bool:
-    if name in _FOREIGN_PARAMETERS:
+def _is_dropped(name: str, value: Any, taken: list[float], intrinsics: Intrinsics) -> bool:
+    if name in _PROJECTION_PARAMETERS and not LENS_MODELS[intrinsics.model].typical:
         return any(_numbers(value))
-    if name not in _COEFFICIENTS and name not in _COEFFICIENT_LISTS:
+    if name not in _COEFFICIENTS | _COEFFICIENT_LISTS | _PROJECTION_PARAMETERS:
         return False
     numbers = _numbers(value)
     if name in _COEFFICIENTS and len(numbers) != 1:  # such as P1 and P2, the projection matrices of a stereo pair

@@ -32,7 +32,12 @@ def overlaid_rig(below: Rig, above: Rig) -> Rig:
 
 
 def _overlaid_intrinsics(below: Intrinsics | None, above: Intrinsics | None) -> Intrinsics | None:
-    """Return `above`, with the `frame_offset` of `below` if it has none and both describe the same images."""
+    """Return `above`, with the `frame_offset` of `below` if it has none and both describe the same images.
+
+    A resolution and a lens model alone do not override intrinsics that have both.
+    """
+    if below and above and not above.is_calibrated:
+        return below if (below.resolution, below.model) == (above.resolution, above.model) else above
     if below and above and above.frame_offset is None and above.matches(below):
         return replace(above, frame_offset=below.frame_offset)
     return above

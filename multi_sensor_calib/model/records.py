@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .data import Image, Scan
 from .errors import checked_id, require
 from .lens import Intrinsics
-from .schema import Text
+from .schema import StatedSeconds, Text
 
 MAX_BEAM = 255
 
@@ -20,6 +20,7 @@ class CameraRecord:
     """One image with its camera's description.
 
     `frame_id` is the TF frame. `name` is the name of the synchronised frame, as `quality.frames_used` lists it.
+    `readout_time` is as in `Camera`.
     """
 
     sensor_id: Text
@@ -27,6 +28,7 @@ class CameraRecord:
     intrinsics: Intrinsics
     frame_id: Text = ""
     name: Text = ""
+    readout_time: StatedSeconds | None = None
 
     def __post_init__(self) -> None:
         checked_id(self.sensor_id, "sensor_id")

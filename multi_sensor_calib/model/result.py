@@ -62,6 +62,22 @@ class Diagnostics:
 
 
 @dataclass(frozen=True, eq=False)
+class IntrinsicsBounds:
+    """The 95% bounds on intrinsics that were estimated."""
+
+    focal_length: float  # as a share of it
+    distortion: float  # as a share of the distance from the principal point to the image's corner
+    cx_px: float
+    cy_px: float
+
+    def __str__(self) -> str:
+        return (
+            f"focal length ± {self.focal_length:.2%}, cx ± {self.cx_px:.1f} px, cy ± {self.cy_px:.1f} px, "
+            f"distortion at the corners ± {self.distortion:.2%}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Quality:
     """How far a result can be trusted."""
 
@@ -83,6 +99,11 @@ class Quality:
     # and not `rotation_deg`, that the tolerance limits.
     projection_deg: Bound | None = None
     mount_deviation: PoseDistance | None = None  # from the mount; None without one, or without a clear pose
+    # The seconds from the exposure of the image's top row to that of its bottom row; None if stated or unobservable.
+    readout_time_s: Seconds | None = None
+    readout_time_bound_s: Bound | None = None
+    intrinsics_bounds: IntrinsicsBounds | None = None  # if the result's intrinsics are estimated, and not the camera's
+    corrected_intrinsics: Intrinsics | None = None  # what the data prefers, in a failure that blames the intrinsics
 
     @property
     def has_bounds(self) -> bool:
@@ -131,6 +152,11 @@ class Result:
     @property
     def passed(self) -> bool:
         return self.extrinsic is not None
+
+    @property
+    def has_new_intrinsics(self) -> bool:
+        """Return whether the intrinsics were estimated. The extrinsic then holds only together with them."""
+        return self.intrinsics is not None and self.quality.intrinsics_bounds is not None
 
     @property
     def estimate(self) -> np.ndarray | None:

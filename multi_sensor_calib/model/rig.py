@@ -11,11 +11,12 @@ from .errors import checked_id, require
 from .keys import SENSOR_KINDS, SensorKey, lidar_key
 from .lens import Intrinsics
 from .pose import checked_pose, distance, inverse
-from .schema import External, Pose, Text
+from .schema import External, Pose, StatedSeconds, Text
 
 METHODS = ("auto", "scene", "board")
 DEFAULT_TIME_TO_LIVE_DAYS = 30
 UNSYNCHRONISED_S = 0.1  # drivers' latencies differ by up to about one sweep
+MAX_READOUT_S = 0.25  # a sensor is read out within one frame, and few cameras give under 5 frames a second
 TRIGGERED_S = 0.005  # the `sync_tolerance` of sensors that are triggered in hardware
 
 
@@ -69,12 +70,16 @@ class PoseDistance:
 
 @dataclass(frozen=True)
 class Settings:
-    """How to calibrate. `sync_tolerance` is the error, in seconds, that paired stamps may have; None is unknown."""
+    """How to calibrate. `sync_tolerance` is the error, in seconds, that paired stamps may have; None is unknown.
+
+    With `refine_intrinsics`, each camera's intrinsics are estimated too, and need not be given.
+    """
 
     method: Text = "auto"
     board: Board | None = None
     tolerance: Tolerance = Tolerance()
-    sync_tolerance: Annotated[float, External(ros_none=(0.0,))] | None = None
+    sync_tolerance: Annotated[float, External(ros_none=(0.0,), ros_zero=1e-9)] | None = None
+    refine_intrinsics: bool = False
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, f"method {self.method!r} is not one of {', '.join(METHODS)}")
@@ -122,12 +127,19 @@ class Sensor:
 class Camera(Sensor):
     """A camera. `intrinsics` is None until a file or a CameraInfo gives them.
 
-    `rectified` says whether its images are rectified; if it is None, the topic's name decides.
+    `rectified` says whether its images are rectified; if it is None, the topic's name decides. `readout_time` is the
+    seconds from the exposure of the image's top row to that of its bottom row: 0 for a global shutter, None if unknown.
     """
 
     intrinsics: Intrinsics | None = None
     info_topic: str = ""
     rectified: bool | None = None
+    readout_time: StatedSeconds | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        limit = f"readout_time must be in seconds, and at most {MAX_READOUT_S:g}"
+        require(abs(self.readout_time or 0) <= MAX_READOUT_S, limit)
 
 
 @dataclass(frozen=True, eq=False)

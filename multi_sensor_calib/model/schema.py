@@ -38,6 +38,7 @@ class External:
     json_required: bool = False  # JSON must give the field, although the record has a default
     json_omits_none: bool = False  # None is left out, rather than written as null
     ros_none: tuple[float, ...] = (math.nan,)  # the values of a ROS float that mean None; the first is written
+    ros_zero: float = 0.0  # stands for zero in a ROS float whose zero, as when it is unset, means None
 
 
 Text = Annotated[str, msgspec.Meta(max_length=1024)]
@@ -45,6 +46,8 @@ Stamp = Annotated[int, External("timestamp", is_time=True)]
 Pose = Annotated[np.ndarray, External(shape=(4, 4))]
 Covariance = Annotated[np.ndarray, External(shape=(6, 6))]
 Seconds = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+# A time in seconds for which zero is a statement, and so must not be what an unset ROS field says.
+StatedSeconds = Annotated[float, External(ros_none=(0.0, math.nan), ros_zero=1e-9)]
 # No real bound is zero, so the zero of an unset ROS field also means that there is none.
 Bound = Annotated[float, msgspec.Meta(ge=0, le=1e300), External(ros_none=(math.nan, 0.0))]
 
