@@ -11,7 +11,7 @@ from ..model.data import Frame, Image, Scan
 from ..model.lens import Intrinsics
 from ..model.pose import rigid, rotation_from_rpy
 from ..model.rig import Rig
-from .rigs import CAMERA, LIDAR, Case, random_case
+from .rigs import CAMERA, LIDAR, Case, random_case, with_real_sensors
 
 FRAMES = 10
 OTHER_CAMERA = "other"
@@ -33,7 +33,7 @@ class FaultyCase:
 
 def random_faulty_case(seed: int) -> FaultyCase:
     """Draw a rig, and for three of four sound ones a fault that it could have."""
-    case, rng = random_case(seed), random.Random(f"fault {seed}")
+    case, rng = with_real_sensors(random_case(seed)), random.Random(f"fault {seed}")
     if not case.sound or rng.random() < 0.25:
         return with_fault(case, "none", rng)
     faults = ["knock", "wrong centre", "nominal centre", "unit", "swapped"]
@@ -51,9 +51,9 @@ def with_fault(case: Case, fault: str, rng: random.Random) -> FaultyCase:
 
 def _sound(case: Case, _: random.Random | None = None) -> FaultyCase:
     simulation = case.simulate(FRAMES)
-    intrinsics = case.model.cameras[CAMERA].intrinsics
-    assert intrinsics is not None
-    return FaultyCase(case, simulation.rig, simulation.frames, simulation.truth[CAMERA], intrinsics)
+    return FaultyCase(
+        case, simulation.rig, simulation.frames, simulation.truth[CAMERA], simulation.true_intrinsics[CAMERA]
+    )
 
 
 def _knock(case: Case, rng: random.Random) -> FaultyCase:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..compute.compiled import f32
 from ..model.pose import inverse, rotation_from_vector
-from .motion import VehicleMotion
+from .motion import VehicleMotion, transform_columns
 from .patterns import sweep_rays
 from .raycast import packet_order
 from .scenario import SWEEP_S, LidarModel
@@ -16,6 +16,7 @@ DROPOUT = 0.01
 GLASS_REFLECTIVITY = 0.06  # a decal that is darker than this is glass
 GLASS_DROPOUT = 0.5
 FOLIAGE_DEPTH_M = 0.12  # rays reach a little way in between the leaves
+ECHO_SEPARATION_M = 0.3  # echoes that are closer than this merge into one
 BEAM_GAIN_SIGMA = 0.06
 INTENSITY_SIGMA = 0.02
 FOOTPRINT_M, DIVERGENCE = 0.004, 0.0008  # the beam's standard deviation at the scanner, and its growth a metre
@@ -42,6 +43,10 @@ class LidarRenderer:
         self._times = ((phase[order] - model.stamp_phase) * SWEEP_S).astype(f32)
         gains = 1 + BEAM_GAIN_SIGMA * np.random.default_rng(beams).standard_normal(beams, f32)
         self._gains = gains[order % beams] if model.pattern == "spinning" else f32(1)
+        errors = np.random.default_rng(beams + 1).standard_normal((2, beams), f32) * (model.pattern == "spinning")
+        elevation_errors, range_errors = errors[:, order % beams]
+        self._range_errors = f32(model.range_error_m) * range_errors
+        self._true_directions = _raised(self._directions, f32(np.radians(model.elevation_error_deg)) * elevation_errors)
         self._file_order = np.empty_like(order)
         self._file_order[order] = np.arange(len(order))
         if model.row_ordered and model.pattern == "spinning":
@@ -88,16 +93,21 @@ class LidarRenderer:
         jitter = rotation_from_vector(np.multiply(SWEEP_JITTER[self._model.pattern], rng.uniform(-0.5, 0.5)))
         T_cloud_scanner = T_cloud_scanner.copy()
         T_cloud_scanner[:3, :3] = T_cloud_scanner[:3, :3] @ jitter
-        origins, directions = _world_rays(motion, mount @ T_cloud_scanner, self._directions, times)
-        hits = trace(world, np.vstack([origins, times]), directions)
+        rays, directions = motion.rays(mount @ T_cloud_scanner, self._true_directions, times)
+        origins, hits = rays[:3], _trace(world, rays, directions)
+        if self._model.divergence_rad:
+            sideways = np.cross(directions, rng.standard_normal(directions.shape, f32), axis=0)
+            sideways *= f32(self._model.divergence_rad / 2) / np.linalg.norm(sideways, axis=0)
+            hits = _nearer_echoes(hits, _trace(world, rays, np.ascontiguousarray(directions + sideways)))
         reflectivity = _reflectivity(world, hits)
         _average_over_footprints(world, hits, origins, directions, reflectivity)
         ranges, intensity, returned = self._measure(world, hits, directions, reflectivity, rng)
         if self._model.compensated:
             T_cloud_world = inverse(motion.pose(time) @ mount)
-            xyz = _transform_columns(T_cloud_world, origins + ranges * directions)
+            reported = motion.rays(mount @ T_cloud_scanner, self._directions, times)[1]
+            xyz = transform_columns(T_cloud_world, origins + ranges * reported)
         else:
-            xyz = _transform_columns(T_cloud_scanner, ranges * self._directions)
+            xyz = transform_columns(T_cloud_scanner, ranges * self._directions)
         return np.stack([*xyz, intensity], -1), returned
 
     def _measure(
@@ -118,31 +128,30 @@ class LidarRenderer:
 
         on_foliage = (world.solids[:, SHAPE] == FOLIAGE)[hits.rows]
         penetration = np.where(on_foliage, FOLIAGE_DEPTH_M * uniform, f32(0))
-        ranges = hits.distances + f32(self._model.range_noise_m) * range_noise + penetration
+        ranges = hits.distances + f32(self._model.range_noise_m) * range_noise + penetration + self._range_errors
         intensity = np.clip(strength + INTENSITY_SIGMA * intensity_noise, 0, 1) * f32(self._model.intensity_scale)
         return ranges, intensity, returned
 
 
-def _transform_columns(T_a_b: np.ndarray, points_b: np.ndarray) -> np.ndarray:
-    """Transform points (3, N) in float32."""
-    T_a_b = T_a_b.astype(f32)
-    return T_a_b[:3, :3] @ points_b + T_a_b[:3, 3:]
+def _raised(directions: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """Return the directions (3, N) with their elevations raised by these small angles."""
+    x, y, z = directions
+    horizontal = np.hypot(x, y)
+    return directions + angles * np.stack([-z * x / horizontal, -z * y / horizontal, horizontal])
 
 
-def _world_rays(
-    motion: VehicleMotion, T_vehicle_scanner: np.ndarray, directions: np.ndarray, times: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the origins and directions (3, N) of a scanner's rays, each from where the vehicle is when it fires."""
-    x, y, yaw = motion.arc(times)
-    cos, sin = np.cos(yaw), np.sin(yaw)
-    T_vehicle_scanner = T_vehicle_scanner.astype(f32)
-    dx, dy, dz = T_vehicle_scanner[:3, :3] @ directions
-    tx, ty, tz = T_vehicle_scanner[:3, 3]
-    # These two are in the vehicle's frame at time zero.
-    origins = np.stack([x + cos * tx - sin * ty, y + sin * tx + cos * ty, np.full_like(x, tz)])
-    directions = np.stack([cos * dx - sin * dy, sin * dx + cos * dy, dz])
-    R_world_vehicle = motion.T_world_vehicle[:3, :3].astype(f32)
-    return _transform_columns(motion.T_world_vehicle, origins), R_world_vehicle @ directions
+def _nearer_echoes(hits: Hits, at_rim: Hits) -> Hits:
+    """Return the hits, with that of the beam's rim wherever it meets another, nearer surface."""
+    is_nearer = (at_rim.rows != hits.rows) & (at_rim.distances < hits.distances - ECHO_SEPARATION_M)
+    for values, rim_values in zip(hits, at_rim, strict=True):
+        values[is_nearer] = rim_values[is_nearer]
+    return hits
+
+
+def _trace(world: World, origins: np.ndarray, directions: np.ndarray) -> Hits:
+    origins, directions, lengths = world.to_upright(origins, directions)
+    hits = trace(world, origins, directions)
+    return hits._replace(distances=hits.distances / lengths)
 
 
 def _reflectivity(world: World, hits: Hits) -> np.ndarray:

@@ -33,6 +33,8 @@ LENS_WEIGHTS = {  # by the lens model, and its narrowest and widest field of vie
 }
 # A pair overlaps if, in a typical scene, the camera sees this many returns, and this many of them stand off the ground.
 MIN_VISIBLE, MIN_OFF_GROUND, OFF_GROUND_M = 1500, 600, 0.4
+# The standard deviations of the errors in a careful calibration's intrinsics, in the order of `model.lens_errors`.
+CALIBRATION_ERRORS = (0.0015, 0.0003, 0.002, 0.0005, 0.0015, 0.0015)
 OVERLAP_SCENES = 3
 CAMERA_ATTEMPTS = 40
 SAMPLE_STEP = 11  # shares no factor with a count of beams
@@ -90,6 +92,26 @@ def random_case(seed: int) -> Case:
             )
             rig = Rig({CAMERA: camera}, {LIDAR: lidar})
             return Case(seed, rig, scenario, f"{scene_text}; {lidar_text}; {camera_text}")
+
+
+def with_real_sensors(case: Case) -> Case:
+    """Give a case the imperfections of real sensors, and sloping streets. Most cameras get a rolling shutter."""
+    rng = random.Random(f"sensors {case.seed}")
+    camera = replace(
+        case.scenario.camera(CAMERA),
+        readout_s=rng.uniform(0.008, 0.035) if rng.random() < 2 / 3 else 0.0,
+        exposure_s=rng.uniform(0.0005, 0.005),
+        intrinsics_errors=tuple(rng.gauss(0, sigma) for sigma in CALIBRATION_ERRORS),
+    )
+    lidar = replace(
+        case.scenario.lidar(LIDAR),
+        divergence_rad=rng.uniform(0.001, 0.004),
+        elevation_error_deg=rng.uniform(0.01, 0.06),
+        range_error_m=rng.uniform(0.002, 0.015),
+    )
+    scenario = replace(case.scenario, slope=rng.uniform(0, 0.05), cameras={CAMERA: camera}, lidars={LIDAR: lidar})
+    shutter = f", readout {1000 * camera.readout_s:.0f} ms" if camera.readout_s and case.moving else ""
+    return replace(case, scenario=scenario, description=case.description + shutter)
 
 
 def random_lens(rng: random.Random, model: str, width_deg: float) -> Intrinsics:

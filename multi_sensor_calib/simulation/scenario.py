@@ -32,6 +32,9 @@ class LidarModel:
     point_times: bool = False
     compensated: bool = False  # whether the driver has removed the skew
     range_noise_m: float = 0.015
+    divergence_rad: float = 0.0  # the beam's full angle, within which a near object hides what lies behind it
+    elevation_error_deg: float = 0.0  # the standard deviation, between a spinning scanner's beams, of a fixed error
+    range_error_m: float = 0.0  # likewise
     intensity_scale: float = 1.0  # 0 for a cloud without intensity
     row_ordered: bool = False  # a spinning scanner's points come beam by beam, and not in firing order
     shuffled: bool = False
@@ -48,6 +51,10 @@ class CameraModel:
 
     time_offset_s: float = 0.0  # add to the camera's stamps to get the LiDAR's clock
     triggered: bool = False  # exposes as the root's sweep passes its axis, instead of at the scan's stamp
+    readout_s: float = 0.0  # of a rolling shutter, from the top row to the bottom one; the stamp is the middle row's
+    exposure_s: float = 0.0  # over which the vehicle's motion blurs the image
+    # How the truth differs from the rig's intrinsics, in the order of `model.lens_errors`.
+    intrinsics_errors: tuple[float, ...] = ()
     bonnet: float = 0.0  # the share of the image's height that the vehicle hides
     vignette: float = 0.15  # the share of the light that is lost in the corners
     blur_px: float = 0.6
@@ -61,6 +68,7 @@ class Scenario:
     scene: str = "street"
     speed: tuple[float, float] = (0.0, 0.0)  # each frame draws its own from this range, in m/s
     yaw_rate: float = 0.15  # the standard deviation between frames, in rad/s, while moving
+    slope: float = 0.0  # the standard deviation of a street's gradient, between frames
     neighbours: bool = True  # whether frames carry the following sweep
     rough_mounts: tuple[float, float] | None = None  # the rig keeps its mounts, wrong by these degrees and metres
     cameras: Mapping[str, CameraModel] = field(default_factory=dict)

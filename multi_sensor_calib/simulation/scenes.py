@@ -2,12 +2,14 @@
 
 import math
 import random
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from ..model.errors import InputError, require
 from ..model.lens import Intrinsics
+from ..model.lens_errors import with_errors
 from ..model.pose import inverse, rigid, rotation_from_rpy, transform
 from ..model.rig import Rig, Sensor
 from . import boards, rooms, streets
@@ -31,7 +33,7 @@ class SceneGenerator:
         self._scenario = scenario
         self.lidar_mounts = {name: _required_mount(name, lidar) for name, lidar in model.lidars.items()}
         self.camera_mounts = {name: _required_mount(name, camera) for name, camera in model.cameras.items()}
-        self.lenses = {name: _required_lens(name, camera.intrinsics) for name, camera in model.cameras.items()}
+        self.lenses = {name: _true_lens(name, camera.intrinsics, scenario) for name, camera in model.cameras.items()}
         self.beams = {name: lidar.beam or DEFAULT_BEAMS for name, lidar in model.lidars.items()}
         self._scanners = [  # each scanner's LiDAR id and T_vehicle_scanner
             (name, mount @ pose) for name, mount in self.lidar_mounts.items() for pose in scenario.lidar(name).scanners
@@ -80,7 +82,8 @@ class SceneGenerator:
             return rooms.hall(per_frame_rng, sensors)
         if scene == "ground":
             return streets.bare_ground(per_frame_rng, sensors)
-        return streets.street(per_frame_rng, sensors)
+        slope = self.rng("slope", index).gauss(0, self._scenario.slope)
+        return replace(streets.street(per_frame_rng, sensors), slope=slope)
 
     @lru_cache(12)  # noqa: B019
     def shader(self, index: int) -> Shader:
@@ -110,7 +113,8 @@ def _required_mount(name: str, sensor: Sensor) -> np.ndarray:
     return sensor.mount
 
 
-def _required_lens(name: str, intrinsics: Intrinsics | None) -> Intrinsics:
+def _true_lens(name: str, intrinsics: Intrinsics | None, scenario: Scenario) -> Intrinsics:
     if intrinsics is None:
         raise InputError(f"camera {name!r} needs intrinsics to be simulated")
-    return intrinsics
+    errors = scenario.camera(name).intrinsics_errors
+    return with_errors(intrinsics, np.array(errors)) if errors else intrinsics

@@ -30,14 +30,20 @@ class Shader:
         else:
             self._shadow_map = np.full((SHADOW_MAP_SIDE, SHADOW_MAP_SIDE), NO_HIT)
 
-    def colours(self, origin: np.ndarray, directions: np.ndarray, exposure: float) -> np.ndarray:
+    def distances(self, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Return the distance (N,) along each ray, which is given as for `cast`."""
+        origins, directions, lengths = self._world.to_upright(origins, directions)
+        return cast(self._world.solids, origins, directions)[0] / lengths
+
+    def colours(self, origins: np.ndarray, directions: np.ndarray, exposure: float) -> np.ndarray:
         """Return uint8 (N, 4) for rays as for `cast`: red, green, blue, and a label that changes across sharp edges."""
         world = self._world
-        hits = trace(world, origin, directions)
+        origins, directions, _ = world.to_upright(origins, directions)
+        hits = trace(world, origins, directions)
         colours = np.empty((directions.shape[1], 4), np.uint8)
         sunshine = f32(world.sunshine)
         gain = f32(255 * exposure)
-        _shade(world.solids, self._sun_axes, self._shadow_map, sunshine, gain, origin, directions, *hits, colours)
+        _shade(world.solids, self._sun_axes, self._shadow_map, sunshine, gain, origins, directions, *hits, colours)
         return colours
 
 
@@ -69,7 +75,7 @@ def _shade(
     shadow_map: np.ndarray,
     sunshine: f32,
     gain: f32,
-    origin: np.ndarray,
+    origins: np.ndarray,
     directions: np.ndarray,
     distances: np.ndarray,
     rows: np.ndarray,
@@ -95,9 +101,10 @@ def _shade(
         if cos_sun > 0 and sunshine > 0:
             # The point is moved off its surface by a texel, or it would shade itself.
             bias = f32(0.08) + distance * (f32(0.01) + f32(0.0005) * distance)
-            x = origin[0, 0] + distance * directions[0, i] + bias * nx
-            y = origin[1, 0] + distance * directions[1, i] + bias * ny
-            z = origin[2, 0] + distance * directions[2, i] + bias * nz
+            o = min(i, origins.shape[1] - 1)
+            x = origins[0, o] + distance * directions[0, i] + bias * nx
+            y = origins[1, o] + distance * directions[1, i] + bias * ny
+            z = origins[2, o] + distance * directions[2, i] + bias * nz
             u = _shadow_map_coordinate(sun_axes[0, 0] * x + sun_axes[0, 1] * y + sun_axes[0, 2] * z)
             v = _shadow_map_coordinate(sun_axes[1, 0] * x + sun_axes[1, 1] * y + sun_axes[1, 2] * z)
             depth = SUN_DISTANCE_M - (sun_axes[2, 0] * x + sun_axes[2, 1] * y + sun_axes[2, 2] * z)

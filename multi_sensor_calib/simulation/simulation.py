@@ -34,7 +34,7 @@ class Simulation:
     """The frames of a rig, `model`, whose mounts are the true poses.
 
     `rig` is what a user would have: that rig without its mounts, and with a `sync_tolerance` if its clocks agree.
-    `truth` is T_root_child of every other sensor, by id.
+    `truth` is T_root_child of every other sensor, and `true_intrinsics` are each camera's, by id.
     """
 
     def __init__(self, model: Rig, seed: int, count: int, scenario: Scenario) -> None:
@@ -47,6 +47,7 @@ class Simulation:
         self._child_lidar_mounts = {name: mount for name, mount in self._scenes.lidar_mounts.items() if name != root}
         child_mounts = self._child_lidar_mounts | self._scenes.camera_mounts
         self.truth = {name: self._T_root_vehicle @ mount for name, mount in child_mounts.items()}
+        self.true_intrinsics = self._scenes.lenses
         self.rig = replace(model, cameras=self._without_truth(model.cameras), lidars=self._without_truth(model.lidars))
         has_one_clock = not any(scenario.camera(name).time_offset_s for name in model.cameras)
         if has_one_clock and model.settings.sync_tolerance is None:
@@ -112,10 +113,10 @@ class Simulation:
         scene_index = -1 - index if scene == "mismatched" else index
         rng = self._noise_rng(index, "image", name)
         exposure = DARK_EXPOSURE if scene == "darkness" else rng.uniform(0.9, 1.15)
-        T_world_camera = self._scenes.motion(scene_index).pose(time) @ self._scenes.camera_mounts[name]
+        motion, mount = self._scenes.motion(scene_index), self._scenes.camera_mounts[name]
         samples = BOARD_EDGE_SAMPLES if scene == "board" else EDGE_SAMPLES
         renderer = _cached_camera_renderer(self._scenes.lenses[name], model, samples)
-        pixels = renderer.render(self._scenes.shader(scene_index), T_world_camera, time, exposure, rng)
+        pixels = renderer.render(self._scenes.shader(scene_index), motion, mount, time, exposure, rng)
         return Image(pixels, _stamp_ns(index, trigger_delay))
 
     def _scan(self, index: int, name: str, sweep: int) -> Scan:

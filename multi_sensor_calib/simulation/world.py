@@ -58,6 +58,17 @@ class World:
     sun: np.ndarray  # the unit vector towards the light
     sunshine: float  # 0 for an overcast day
     decal_image: np.ndarray = field(default_factory=lambda: np.zeros((1, 1), np.uint8))  # 1 where there is ink
+    slope: float = 0.0  # the ground's gradient along x; it stays the plane z = 0, so upright things lean by this much
+
+    def to_upright(self, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Shear rays (4, N) and (3, N) into the frame of the solids. Also return the factor on their lengths."""
+        if not self.slope:
+            return origins, directions, np.ones(1, np.float32)
+        origins, directions = origins.copy(), directions.copy()
+        for vectors in (origins, directions):
+            vectors[0] -= np.float32(self.slope) * vectors[2]
+        lengths = np.sqrt((directions * directions).sum(0))
+        return origins, directions / lengths, lengths
 
 
 class WorldBuilder:
