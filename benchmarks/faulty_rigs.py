@@ -1,8 +1,8 @@
 """The scene method on random simulated rigs, each with a random fault or none: does any pass mislead?
 
-    python benchmarks/faulty_rigs.py [--first-seed 110000] [--rigs 300] [--fault NAME] [--verbose]
+    python benchmarks/faulty_rigs.py [--first-seed 210000] [--rigs 300] [--fault NAME] [--verbose]
 
-The tests for faults were developed on seeds under 100,000.
+The tests for faults were developed on seeds under 200,000.
 """
 
 import argparse
@@ -16,12 +16,11 @@ from functools import partial
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
-from scene_rigs import on_all_cores
+from scene_rigs import on_all_cores, print_coverage, stated_bounds, true_errors
 
 from multi_sensor_calib import Frame, Result, calibrate
-from multi_sensor_calib.model.pose import distance, inverse, transform
-from multi_sensor_calib.simulation.faults import FAULTS, FaultyCase, random_faulty_case, with_fault
-from multi_sensor_calib.simulation.rigs import CAMERA, LIDAR, random_case
+from multi_sensor_calib.simulation.faults import FAULTS, random_faulty_case, with_fault
+from multi_sensor_calib.simulation.rigs import CAMERA, random_case, with_real_sensors
 
 # What a failure's reason says when it blames each fault.
 BLAME = {
@@ -46,8 +45,7 @@ class Run:
 
     @property
     def bounds(self) -> np.ndarray:
-        quality = self.result.quality
-        return np.array([quality.rotation_deg, quality.translation_m, quality.projection_deg], float)
+        return stated_bounds(self.result)
 
     @property
     def misleads(self) -> bool:
@@ -62,26 +60,23 @@ class Run:
     def __str__(self) -> str:
         errors, bounds = ("{:.2f}° {:.3f} m {:.2f}°".format(*values) for values in (self.errors, self.bounds))
         verdict = "MISLEADS" if self.misleads else "pass" if self.result.passed else "fail"
-        return f"{self.seed} {verdict} {errors} (bounds {bounds}) | {self.description} | {self.result.quality.reason}"
+        return f"{self.seed} {verdict} {errors} (bounds {bounds}) | {self.description} | {self._evidence}"
 
-
-def projection_error_deg(faulty: FaultyCase, frame: Frame, result: Result) -> float:
-    """Return the RMS angle between where pixels look and where the result says, over those that the scan covers."""
-    lens, scan = faulty.true_intrinsics, frame.scans[LIDAR]
-    pixels = lens.project(transform(inverse(faulty.truth), scan.points[scan.returned, :3][::23]))
-    pixels = pixels[lens.contains(pixels)]
-    true_rays = lens.unproject(pixels) @ faulty.truth[:3, :3].T
-    rays = result.intrinsics.unproject(pixels) @ result.estimate[:3, :3].T
-    return float(np.degrees(np.sqrt(np.nanmean(((rays - true_rays) ** 2).sum(1))))) if len(pixels) else np.nan
+    @property
+    def _evidence(self) -> str:
+        quality = self.result.quality
+        return f"significance {quality.diagnostics.significance or 0:.1f} | {quality.reason}"
 
 
 def run(fault: str | None, seed: int) -> Run:
-    faulty = with_fault(random_case(seed), fault, random.Random(seed)) if fault else random_faulty_case(seed)
+    faulty = (
+        with_fault(with_real_sensors(random_case(seed)), fault, random.Random(seed))
+        if fault
+        else random_faulty_case(seed)
+    )
     frames = [Frame(frame.name, dict(frame.images), dict(frame.scans), frame.neighbours) for frame in faulty.frames]
     [result] = [result for result in calibrate(faulty.rig, frames) if result.child_id == CAMERA]
-    errors = np.full(3, np.nan)
-    if result.estimate is not None:
-        errors[:] = *distance(result.estimate, faulty.truth), projection_error_deg(faulty, frames[-1], result)
+    errors = true_errors(result, faulty.truth, faulty.true_intrinsics, frames[-1])
     description = f"{faulty.fault} {faulty.detail} | {faulty.case.description}"
     return Run(seed, faulty.fault if faulty.case.sound else "degenerate", description, result, errors)
 
@@ -96,10 +91,8 @@ def summarise(runs: list[Run]) -> None:
         passes, misleading = sum(one.result.passed for one in some), sum(one.misleads for one in some)
         blaming = sum(one.blames_another_fault for one in some)
         print(f"{fault:16}{len(some):6}{passes:6}{misleading:9}{named:7}{blaming:15}")
-    held = np.array([~(one.errors > one.bounds) for one in runs if one.result.passed]).reshape(-1, 3)
-    shares = "rotation {:.1%}, position {:.1%}, projection {:.1%}".format(*held.mean(0))
-    print(f"bounds hold in {len(held)} passes: {shares}")
-    print(f"  the first two together {held[:, :2].all(1).mean():.1%}, all three {held.all(1).mean():.1%}")
+    passed = [one for one in runs if one.result.passed]
+    print_coverage(np.array([one.errors for one in passed]), np.array([one.bounds for one in passed]))
     bounded = [one for one in runs if not one.result.passed and np.isfinite(one.bounds).all()]
     broken = sum((one.errors > 2 * one.bounds).any() for one in bounded)
     print(f"failures that state bounds: {len(bounded)}, of which {broken} are wrong by twice a bound")
@@ -107,7 +100,7 @@ def summarise(runs: list[Run]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--first-seed", type=int, default=110_000)
+    parser.add_argument("--first-seed", type=int, default=210_000)
     parser.add_argument("--rigs", type=int, default=300)
     parser.add_argument("--fault", choices=FAULTS, help="give every rig this one")
     parser.add_argument("--verbose", action="store_true", help="list every rig, not only those that go wrong")

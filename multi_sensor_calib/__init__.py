@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .model.result import Result
     from .model.rig import Board, Camera, Lidar, Rig, Settings, Tolerance
     from .solve.calibrate import calibrate
+    from .solve.calibrate_intrinsics import calibrate_intrinsics
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Settings",
     "Tolerance",
     "calibrate",
+    "calibrate_intrinsics",
 ]
 
 # Each name loads on first use, so that commands which solve nothing start at once.
@@ -36,6 +38,7 @@ _NAMES_BY_MODULE = {
     "model.result": ("Result",),
     "model.rig": ("Board", "Camera", "Lidar", "Rig", "Settings", "Tolerance"),
     "solve.calibrate": ("calibrate",),
+    "solve.calibrate_intrinsics": ("calibrate_intrinsics",),
 }
 
 

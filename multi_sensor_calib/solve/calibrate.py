@@ -55,7 +55,7 @@ def _check_input(data: SensorData) -> None:
     rig, root = data.rig, data.rig.root
     require(rig.children, f"the rig has only the LiDAR {root!r}: add a camera or a second LiDAR")
     for camera_id, camera in rig.cameras.items():
-        require(camera.intrinsics, f"camera {camera_id!r} has no intrinsics: give its resolution and intrinsic matrix")
+        require(camera.intrinsics, f"camera {camera_id!r} has no intrinsics: give at least its resolution")
     require(data.frames_with(lidar_key(root)), f"there are no frames with a scan of LiDAR {root!r}")
     names = " or ".join(repr(child.id) for child in rig.children)
     require(any(map(data.frames_with, rig.children)), f"there are no frames with data of {names}")
@@ -67,6 +67,8 @@ def _result(data: SensorData, child: SensorKey, estimate: Estimate, options: Sol
     estimate = with_mount(estimate, rig, child)
     quality = judge(estimate, rig.settings.tolerance, data.frames)
     logger.info("%s, by the %s method: %s", child, quality.method, quality.diagnostics)
+    intrinsics = rig.cameras[child.id].intrinsics if child.is_camera else None
+    intrinsics = estimate.refined_lens.intrinsics if estimate.refined_lens else intrinsics
     return Result(
         parent_id=rig.root,
         child_id=child.id,
@@ -77,7 +79,7 @@ def _result(data: SensorData, child: SensorKey, estimate: Estimate, options: Sol
         vehicle_id=rig.vehicle_id,
         parent_frame=rig.tf_frame(lidar_key(rig.root)),
         child_frame=rig.tf_frame(child),
-        intrinsics=rig.cameras[child.id].intrinsics if child.is_camera else None,
+        intrinsics=intrinsics if intrinsics and intrinsics.is_calibrated else None,
     )
 
 

@@ -46,9 +46,11 @@ def _obstacle(rig: Rig, result: Result) -> str:
             return f"the data has no sensor {sensor.id!r}"
     if result.pair.child.is_camera:
         intrinsics = rig.cameras[result.child_id].intrinsics
-        if intrinsics is None:
+        if intrinsics is None or not intrinsics.is_calibrated:
             return f"camera {result.child_id!r} has no intrinsics"
         if result.intrinsics is not None and not result.intrinsics.matches(intrinsics):
+            if result.has_new_intrinsics:
+                return "the result has new intrinsics, which the camera does not have yet: give them with --rig"
             return "the result was made with other intrinsics: calibrate again"
     return ""
 
@@ -62,7 +64,8 @@ def _measure_again(rig: Rig, frames: Sequence[Frame], results: list[Result]) -> 
     for parent_id in dict.fromkeys(result.parent_id for result in results):
         own = {result.pair.child: result.extrinsic for result in results if result.parent_id == parent_id}
         part = rig.only([one.id for one in own if one.is_camera], [parent_id, *(one.id for one in own if one.is_lidar)])
-        data = SensorData(replace(part.with_hints(own), settings=replace(part.settings, method="scene")), frames)
+        settings = replace(part.settings, method="scene", refine_intrinsics=False)
+        data = SensorData(replace(part.with_hints(own), settings=settings), frames)
         pairs = PairMeasurer(data, SolverOptions(max_scene_frames=CHECK_FRAMES), silent)
         found = {}
         for child in (child for child in own if child.is_lidar and child.id in pairs.lidars):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.result import Diagnostics, Quality
 from .problem import Problem
-from .problem.lens_doubt import LensDoubt
+from .problem.lens_uncertainty import LensUncertainty, RefinedLens
 
 Progress = Callable[[str, float], None]  # is given the stage and the share that is done, and may raise to cancel
 
@@ -33,7 +33,8 @@ class Estimate(Quality):
     """One pair's pose T_parent_child, and its quality before the verdict.
 
     A `reason` makes it fail whatever its bounds are. `frames` and `residuals` go by the frames' positions in the input.
-    `covariance` is that of the pose which projects best through the given principal point; `lens_doubt` has the rest.
+    `covariance` is that of the pose which projects best through the given principal point.
+    `lens_uncertainty` has the rest.
     """
 
     pose: np.ndarray | None = None
@@ -43,7 +44,8 @@ class Estimate(Quality):
     frames: tuple[int, ...] = ()
     residuals: dict[int, float] = field(default_factory=dict)
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
-    lens_doubt: LensDoubt = field(default_factory=LensDoubt)
+    lens_uncertainty: LensUncertainty = field(default_factory=LensUncertainty)
+    refined_lens: RefinedLens | None = None  # the pose goes with these intrinsics, if they were estimated
     latest: "Estimate | None" = None  # from the last stretch of frames alone, if the sensor moved
     timing_covariance: np.ndarray | None = None  # the part of `covariance` that is due to the clocks
 

@@ -15,7 +15,7 @@ from multi_sensor_calib.model.pose import T_BODY_OPTICAL, distance, inverse, ret
 from multi_sensor_calib.model.rig import PoseDistance
 from multi_sensor_calib.model.swaps import refuse_swapped
 from multi_sensor_calib.simulation.demo_rig import body_mount, camera_mount
-from multi_sensor_calib.solve.estimate import Estimate, LensDoubt
+from multi_sensor_calib.solve.estimate import Estimate, LensUncertainty
 from multi_sensor_calib.solve.verdict import judge
 from multi_sensor_calib.solve.verdict.mounts import with_mount
 
@@ -127,7 +127,7 @@ def test_a_result_that_contradicts_its_mount_fails(step):
 def test_a_doubted_principal_point_is_no_contradiction():
     rig = rig_of(CAMERAS | LIDARS, mount_tolerance=TIGHT)
     pose = retract(rig.mount_in_root(LEFT), np.r_[0, np.radians(2), 0, 0, 0, 0])
-    result = judged(rig, LEFT, pose, lens_doubt=LensDoubt(covariance_with_bounds(3, 0)))
+    result = judged(rig, LEFT, pose, lens_uncertainty=LensUncertainty(covariance_with_bounds(3, 0)))
     assert distance(result.extrinsic, pose)[0] < 0.02
 
 

@@ -87,7 +87,10 @@ def test_wrong_intrinsics_fail_and_the_preferred_value_is_named(lens, words):
     rig, frames, _ = street()
     [result] = calibrate(with_camera(rig, intrinsics=lens), frames)
     assert not result.passed and not result.quality.wants_more
-    assert re.search("intrinsics contradict.*" + words, result.quality.reason)
+    assert re.search(f"intrinsics contradict.*{words}.*--refine-intrinsics", result.quality.reason)
+    corrected = result.quality.corrected_intrinsics
+    assert corrected.focal_length == pytest.approx(520, rel=0.006)
+    assert corrected.distortion[0] == pytest.approx(SMALL_LENS.distortion[0], abs=0.02)
 
 
 def test_rectified_images_with_the_raw_distortion_fail():
@@ -120,7 +123,11 @@ def test_a_peak_that_rests_on_far_things_alone_is_left_for_the_true_one():
 def test_a_right_lens_is_not_blamed_for_a_narrow_overlap():
     simulation = random_case(40_003).simulate(10)
     [result] = calibrate(simulation.rig, held(simulation))
-    assert not result.passed and "intrinsics" not in result.quality.reason and result.quality.wants_more
+    assert "intrinsics" not in result.quality.reason
+    if result.passed:
+        assert_right(result, simulation.truth["camera"], degrees=0.5, metres=0.15)
+    else:
+        assert result.quality.wants_more
 
 
 def test_an_absurd_focal_length_is_named():

@@ -12,12 +12,13 @@ from solve.scenes import SMALL_LENS, street, with_camera
 from multi_sensor_calib import Image, Settings, calibrate
 from multi_sensor_calib.formats.capture import write_capture
 from multi_sensor_calib.formats.recording import open_recording
+from multi_sensor_calib.model.lens_errors import with_errors
 from multi_sensor_calib.model.pose import distance, retract
 from multi_sensor_calib.simulation import CameraModel, LidarModel, Scenario, demo_rig, simulate
 from multi_sensor_calib.simulation.faults import random_faulty_case
 from multi_sensor_calib.solve.drift import check
-from multi_sensor_calib.solve.initialise.camera.dissent import best_labels
-from multi_sensor_calib.solve.problem.lens_doubt import lens_doubt, with_errors
+from multi_sensor_calib.solve.initialise.camera.outlier_frames import best_labels
+from multi_sensor_calib.solve.problem.lens_uncertainty import lens_uncertainty
 
 STEADY = {"speed": (10, 10), "yaw_rate": 0}
 TIMED = LidarModel(stamp_phase=0, point_times=True)
@@ -160,13 +161,13 @@ def test_a_data_sheets_principal_point_widens_the_rotation_and_hardly_the_projec
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_lens_doubt_is_the_error_of_direction_that_the_rotation_leaves(seed):
+def test_the_lens_uncertainty_is_the_error_of_direction_that_the_rotation_leaves(seed):
     random = np.random.default_rng(seed)
-    errors, by_centre = 0.002 * random.normal(size=5), random.normal(size=(6, 2))
+    errors, by_centre = 0.002 * random.normal(size=6), random.normal(size=(6, 2))
     pixels = random.uniform((0, 0), SMALL_LENS.resolution, (200, 2))
-    rays, step = SMALL_LENS.unproject(pixels), by_centre @ errors[3:]
+    rays, step = SMALL_LENS.unproject(pixels), by_centre @ errors[4:]
     true_rays = with_errors(SMALL_LENS, errors).unproject(pixels) @ retract(np.eye(4), step)[:3, :3].T
-    doubt = lens_doubt(SMALL_LENS, rays, np.outer(errors, errors), by_centre)
+    doubt = lens_uncertainty(SMALL_LENS, rays, np.outer(errors, errors), by_centre)
     assert doubt.projection.sum() == pytest.approx(((true_rays - rays) ** 2).sum(1).mean(), rel=0.05)
     assert np.allclose(doubt.pose, np.outer(step, step))
 

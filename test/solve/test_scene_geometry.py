@@ -1,18 +1,17 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from solve.scenes import SMALL_LENS, edge_alignment, street
 
 from multi_sensor_calib import Intrinsics
+from multi_sensor_calib.model.lens_errors import with_errors
 from multi_sensor_calib.model.pose import distance, retract
-from multi_sensor_calib.solve.frontend.edges.image_edges import COARSE, MIDDLE
+from multi_sensor_calib.solve.frontend.edges.image_edges import COARSE, MIDDLE, EdgeMapBuilder
 from multi_sensor_calib.solve.frontend.edges.range_image import EAST, NORTH, SOUTH, WEST, range_image
 from multi_sensor_calib.solve.frontend.edges.stereographic import StereographicGrid, image_rays
 from multi_sensor_calib.solve.initialise.camera.maximise import maximise
 from multi_sensor_calib.solve.initialise.camera.stages import pitch_and_roll, tilt_grid
 from multi_sensor_calib.solve.problem.edges.deskew import Deskew
-from multi_sensor_calib.solve.problem.edges.pixel_model import intrinsics_jacobian
+from multi_sensor_calib.solve.problem.edges.lens_jacobian import intrinsics_jacobian
 
 FISHEYE = Intrinsics((1280, 1024), np.array([[380.0, 0, 640], [0, 380, 512], [0, 0, 1]]), (0.01,), "equidistant")
 RANDOM = np.random.default_rng(4)
@@ -60,8 +59,9 @@ def test_maximising_from_nearby_ends_at_the_true_pose():
 
 @pytest.mark.parametrize("lens", [SMALL_LENS, FISHEYE])
 def test_the_intrinsics_jacobian_is_a_projection_through_another_lens_and_back(lens):
-    grid, rays = StereographicGrid.covering(lens, np.radians(0.2)), image_rays(lens)
-    rays = rays[rays[:, 2] > np.cos(np.radians(100))]
-    longer = replace(lens, matrix=lens.matrix * [1.002, 1.002, 1])
-    pixels, exact = grid.project(rays).T, grid.project(lens.unproject(longer.project(rays))).T
-    assert np.abs(pixels + 0.002 * intrinsics_jacobian(lens, grid, pixels)[:, 0] - exact).max() < 0.02
+    maps, rays = EdgeMapBuilder(lens, 1).edge_maps, image_rays(lens)
+    grid, rays = maps.grids[MIDDLE], rays[rays[:, 2] > np.cos(np.radians(100))]
+    pixels = grid.project(rays).T
+    for errors in 0.001 * np.eye(6):
+        exact = grid.project(lens.unproject(with_errors(lens, errors).project(rays))).T
+        assert np.abs(pixels + errors @ intrinsics_jacobian(maps, MIDDLE, pixels) - exact).max() < 0.03

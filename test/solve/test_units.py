@@ -42,7 +42,7 @@ def in_unit(points, metres):
 
 def reason(all_points, metres=1.0, mount=None, **rig_keys):
     scans = [Scan(in_unit(points, metres)) for points in all_points]
-    return wrong_unit(Rig({}, {"top": Lidar(mount=mount)}, **rig_keys), "top", scans)
+    return wrong_unit(Rig({}, {"top": Lidar(mount=mount)}, **rig_keys), "top", measure_sizes(scans))
 
 
 def ranges(points):

@@ -17,6 +17,7 @@ from .edges.pyramid import ScanEdges, ScanFeatures, ViewCone, scan_features, sta
 from .odometry import with_odometry
 from .scanner import locate_scanner
 from .sensor_data import SensorData
+from .sizes import measure_sizes
 from .units import wrong_unit
 
 if TYPE_CHECKING:
@@ -38,15 +39,20 @@ class LidarFrontend:
         surveyed = evenly(self.edge_frames or data.frames_with(self.key), SURVEY_SCANS)
         self._held = {index: data.scan(lidar_id, index) for index in surveyed}  # so that each is decoded only once
         self.scanner = locate_scanner(list(self._held.values())) if surveyed else None
+        self._sizes = measure_sizes(list(self._held.values()))
         self._velocities: dict[int, np.ndarray | None] = {}
         self._clouds: dict[int, SurfelCloud | None] = {}
         self._features: dict[bool, dict[int, ScanFeatures]] = {}  # of whole scans, and of those cut to cones
         self._latest_pyramid: tuple[list[ScanFeatures], list[ScanEdges]] = [], []
         self._lock = Lock()
 
-    def unit_fault(self) -> str:
-        """Return the failure reason if the scans are not in metres. Call it before any scan is read."""
-        return wrong_unit(self._data.rig, self.key.id, list(self._held.values()))
+    def unit_fault(self, camera_poses: Sequence[np.ndarray] = ()) -> str:
+        """Return the failure reason if the scans are not in metres. Each T_cloud_camera is further evidence."""
+        sizes = self._sizes
+        if sizes and self.scanner and camera_poses:
+            baseline = min(np.linalg.norm(pose[:3, 3] - self.scanner.position) for pose in camera_poses)
+            sizes = sizes._replace(baseline=float(baseline))
+        return wrong_unit(self._data.rig, self.key.id, sizes)
 
     def scan(self, index: int) -> Scan:
         """Return the scan of the frame at this position, as it was recorded."""

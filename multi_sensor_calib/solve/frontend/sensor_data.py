@@ -7,6 +7,7 @@ import numpy as np
 from ...model.data import Frame, Image, Scan
 from ...model.errors import InputError
 from ...model.keys import SensorKey, camera_key, lidar_key
+from ...model.lens import UNCALIBRATED
 from ...model.rig import Rig
 
 
@@ -18,6 +19,10 @@ class SensorData:
         self.unreadable: set[SensorKey] = set()
         self._faults: dict[SensorKey, dict[int, str]] = {}
         self._held_images: dict[tuple[str, int], Image] = {}
+        for name, camera in rig.cameras.items():
+            if camera.intrinsics and not camera.intrinsics.is_calibrated and not rig.settings.refine_intrinsics:
+                self.unreadable.add(camera_key(name))
+                self._faults[camera_key(name)] = {-1: f"camera {name!r} {UNCALIBRATED}"}
 
     def frames_with(self, *sensors: SensorKey) -> list[int]:
         """Return the positions of the frames that have data of all these sensors."""

@@ -39,6 +39,7 @@ class Sizes(NamedTuple):
     tops: np.ndarray  # the heights of the things that stand on the ground
     is_level: bool  # whether that ground lies across the cloud's z axis, as it mostly does
     returns: np.ndarray  # (N, 3), a sample
+    baseline: float | None = None  # from the scanner to the nearest camera, once that has been found
 
 
 def measure_sizes(scans: Sequence[Scan]) -> Sizes | None:

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.data import Scan
 from ...model.pose import transform
 from ...model.rig import Rig
-from .sizes import Sizes, measure_sizes
+from .sizes import Sizes
 
 METRES_PER_UNIT = {"metres": 1.0, "feet": 0.3048, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.001}
 # Of another unit against metres. Other units are rarer than this, but a missed one can give a wrong pass.
@@ -37,6 +36,7 @@ class Place(NamedTuple):
     farthest: Sequence[Mode]
     height: Sequence[Mode]
     tops: Sequence[Mode]
+    baseline: Sequence[Mode]
 
 
 NOISE = (Mode(0.8, 0.014, 0.5), Mode(0.2, 0.005, 1.0))  # data sheets give 1 to 2 cm; the best and simulators have less
@@ -50,6 +50,7 @@ INDOORS = Place(
     farthest=(Mode(1, 17, 0.6),),
     height=(Mode(1, 0.7, 0.7),),
     tops=(Mode(1, 1.8, 0.7),),
+    baseline=(Mode(1, 0.3, 0.9),),
 )
 ON_A_VEHICLE = Place(
     share=0.55,
@@ -58,6 +59,7 @@ ON_A_VEHICLE = Place(
     farthest=(Mode(0.15, 40, 0.5), Mode(0.8, 110, 0.45), Mode(0.05, 350, 0.4)),  # the last are long-range scanners
     height=(Mode(0.7, 1.9, 0.2), Mode(0.3, 1.2, 0.7)),  # car roofs; robots, bumpers and lorries
     tops=STREET_TOPS,
+    baseline=(Mode(1, 0.8, 0.9),),
 )
 HIGH_UP = Place(
     share=0.15,
@@ -66,6 +68,7 @@ HIGH_UP = Place(
     farthest=(Mode(0.8, 130, 0.45), Mode(0.2, 400, 0.4)),
     height=(Mode(0.8, 6.0, 0.4), Mode(0.2, 30, 0.7)),  # poles and masts, drones
     tops=STREET_TOPS,
+    baseline=(Mode(0.5, 0.5, 0.9), Mode(0.5, 5.0, 0.8)),  # on the same pole, or on another
 )
 INDEPENDENT_TOPS = 8  # the things in one place are alike, so however many there are, they count as this many
 FLOOR = 0.003  # the least density of a size's logarithm
@@ -75,15 +78,15 @@ MOUNT_AGREEMENT = 0.25  # of a mount's height
 LOW_SHARE = 0.1  # of the nearer returns lie on the ground, at least
 
 
-def wrong_unit(rig: Rig, lidar_id: str, scans: Sequence[Scan]) -> str:
-    """Return the failure reason if a few of the LiDAR's scans are evidently not in metres."""
-    sizes = measure_sizes(scans)
+def wrong_unit(rig: Rig, lidar_id: str, sizes: Sizes | None) -> str:
+    """Return the failure reason if the sizes in the LiDAR's scans are evidently not in metres."""
     if sizes is None:
         return ""
     units = likelier_units(sizes)
     if not units or _mount_confirms_metres(rig, lidar_id, sizes):
         return ""
     found = {"reach": sizes.farthest, "range noise": sizes.noise, "height over the ground": sizes.height}
+    found["distance from the camera"] = sizes.baseline
     absurd = ", ".join(f"its {name} {size:,.{2 if size < 10 else 0}f} m" for name, size in found.items() if size)
     way_out = "give the LiDAR a mount with its height over the ground"
     if sizes.height is None:
@@ -112,6 +115,7 @@ def log_likelihood(sizes: Sizes, metres_per_unit: float) -> float:
     for place in (INDOORS, ON_A_VEHICLE, HIGH_UP):
         of_place = np.log(place.share) + _log_density(np.array([sizes.openness]), place.openness)
         of_ranges = of(sizes.nearest, place.nearest) + of(sizes.farthest, place.farthest)
+        of_ranges += of(sizes.baseline, place.baseline)
         of_tops = of(sizes.tops, place.tops) * min(1, INDEPENDENT_TOPS / max(1, len(sizes.tops)))
         of_ground = of(sizes.height, place.height) + of(sizes.ceiling, CEILING) + of_tops
         by_place.append(of_place + of_ranges + np.logaddexp(of_ground, np.log(wrong_ground_odds)))

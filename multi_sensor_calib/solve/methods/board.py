@@ -11,10 +11,9 @@ import numpy as np
 from ...compute.parallel import parallel_map
 from ...compute.sampling import evenly
 from ...model.pose import inverse, rigid
-from ...model.rig import Board
 from ..estimate import Estimate
 from ..frontend.board.background import image_motion, scan_motion
-from ..frontend.board.detection import BoardDetection, usual_squares
+from ..frontend.board.detection import BoardDetection, distinct_poses, usual_squares
 from ..frontend.camera import CameraFrontend
 from ..frontend.lidar import LidarFrontend
 from ..frontend.sensor_data import SensorData
@@ -34,9 +33,9 @@ from ..verdict import failure_reason
 from ..verdict.consistency import moved
 from ..verdict.stretches import contradicted_later, left_out_warnings, seems_moved, suspect_stretch
 from .board_fit import METHOD, conclude
+from .board_intrinsics import fit_intrinsics
 
 MAX_POSES, MAX_RANGE_M = 100, 40.0
-SAME_POSE_SHARE = 0.06  # of the board's radius: corners that moved less give no new evidence
 OUTLIER_CHI_SQUARE = 45.0  # of eight residuals: sound poses seldom reach it, even with their heavy tails
 MIN_INLIER_SHARE = 0.5  # of the poses that the LiDAR covers
 ADVICE = (
@@ -50,13 +49,21 @@ DISAGREES = "the board disagrees with its other poses, as it does if it moves or
 
 
 def measure_boards(data: SensorData, camera: CameraFrontend, lidar: LidarFrontend, hint: np.ndarray | None) -> Estimate:
-    board, detections = data.rig.settings.board, camera.boards()
+    board = data.rig.settings.board
+    if not camera.corners():
+        return Estimate(METHOD, reason=verdict.not_seen(board))
+    if data.rig.settings.refine_intrinsics and camera.board_lens is None:
+        fitted = fit_intrinsics(camera.corners(), camera.intrinsics)
+        if fitted is None or not fitted.is_plausible:
+            return Estimate(METHOD, reason=verdict.no_lens(fitted and fitted.error_px), wants_more=fitted is None)
+        camera.use_board_lens(fitted.lens)
+    detections = camera.boards()
     if not detections:
-        return Estimate(METHOD, reason=_not_seen(board))
-    if board and not board.marker and (conflict := verdict.count_conflict(list(detections.values()), board)):
-        return Estimate(METHOD, reason=conflict, wants_more=False)
+        return Estimate(METHOD, reason=verdict.not_seen(board))
+    if board and not board.marker and (miscount := verdict.count_conflict(list(detections.values()), board)):
+        return Estimate(METHOD, reason=miscount, wants_more=False)
     paired = evenly([index for index in data.frames_with(lidar.key) if index in detections], MAX_POSES)
-    distinct = _distinct_poses({index: detections[index] for index in paired})
+    distinct = distinct_poses({index: detections[index] for index in paired})
     if len(distinct) < MIN_POSES:
         lacking = "; ".join(verdict.lacking_poses(list(distinct.values())))
         return Estimate(METHOD, reason=f"the board must be seen in {MIN_POSES} or more different poses: {lacking}")
@@ -66,8 +73,11 @@ def measure_boards(data: SensorData, camera: CameraFrontend, lidar: LidarFronten
     estimate, unused = _BoardMethod(data, camera, lidar, hint).estimate(distinct)
     fails = bool(failure_reason(estimate, data.rig.settings.tolerance))
     is_unexplained = estimate.wants_more and (fails or 3 * len(estimate.frames) < 2 * len(distinct))
-    if is_unexplained and (conflict := verdict.intrinsics_conflict(list(distinct.values()), camera.intrinsics)):
-        estimate = replace(estimate, reason=conflict, wants_more=False)
+    if camera.board_lens:
+        uncovered = verdict.uncovered_parts(list(detections.values()), camera.intrinsics)
+        estimate = replace(estimate, warnings=(*estimate.warnings, *verdict.coverage_warnings(uncovered)))
+    elif is_unexplained and (conflict := verdict.intrinsics_conflict(list(distinct.values()), camera.intrinsics)):
+        estimate = replace(estimate, reason=conflict.reason, corrected_intrinsics=conflict.corrected, wants_more=False)
     return replace(estimate, warnings=(*estimate.warnings, *left_out_warnings(left_out | unused, data.frames)))
 
 
@@ -153,7 +163,7 @@ class _BoardMethod:
         return _Group(blocks, found, [one for one in outcomes.values() if not isinstance(one, str)], missed)
 
     def _conclude(self, group: _Group, doubting: BoardSolution) -> Estimate:
-        return conclude(group.blocks, self._camera.intrinsics, self._board, doubting)
+        return conclude(group.blocks, self._camera.intrinsics, self._board, doubting, self._camera.board_lens)
 
     def _from_agreeing(self, group: _Group, observations: list[BoardObservation]) -> Estimate | None:
         solutions, agrees = group.solutions(observations)
@@ -220,25 +230,8 @@ def _for_comparison(estimate: Estimate) -> Estimate:
     return replace(estimate, covariance=STRETCH_DESIGN_EFFECT * estimate.covariance, solved=None)
 
 
-def _distinct_poses(detections: dict[int, BoardDetection]) -> dict[int, BoardDetection]:
-    """Return each pose once, and all counted from the same corner as far as that can be told."""
-    kept: dict[int, BoardDetection] = {}
-    x_axes = np.reshape([one.pose[:3, 0] for one in detections.values()], (-1, 3))
-    usual_axis = np.linalg.eigh(x_axes.T @ x_axes)[1][:, -1]
-    for index, one in detections.items():
-        if all(one.movement(other) > SAME_POSE_SHARE for other in kept.values()):
-            kept[index] = one if one.pose[:3, 0] @ usual_axis > 0 else one.rotated_half_turn()
-    return kept
-
-
 def _cloud(lidar: LidarFrontend, index: int, origin: np.ndarray) -> np.ndarray:
     scan = lidar.scan(index)
     points = scan.points[scan.returned] - np.r_[origin, 0].astype(np.float32)
     x, y, z = np.abs(points.T[:3])
     return np.nan_to_num(points[np.maximum(np.maximum(x, y), z) < MAX_RANGE_M], posinf=0, neginf=0)
-
-
-def _not_seen(board: Board | None) -> str:
-    if board and board.marker:
-        return f"no ChArUco board was found in the images: check its inner_corners and dictionary ({board.dictionary})"
-    return "no checkerboard was found in the images: hold it in full view, sharp, with squares of 12 pixels or more"

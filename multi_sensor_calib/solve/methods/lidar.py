@@ -179,5 +179,5 @@ class _LidarMethod:
             pose, offset = with_offset([hypothesis.pose, np.zeros(1)], fit.values[1].item(), clouds)
             if is_same_pose(pose, own, verdict.MOUNT_ERROR) and not is_same_pose(pose, own):
                 pose = icp(self._pair, clouds, [pose, offset], ROUGH).state[self._pair]
-            if not is_same_pose(pose, own, (degrees, metres)) and not verdict.is_idle_mirror(clouds, own, pose):
+            if not is_same_pose(pose, own, (degrees, metres)) and not verdict.is_refuted_reflection(clouds, own, pose):
                 yield [pose, offset]

@@ -99,7 +99,7 @@ def _concluded(
         creep, by_frame = diagonal(np.repeat(CREEP, 3)), diagonal(np.repeat(CREEP_BY_FRAME, 3)) / len(clouds)
         assumption = "where no second sweep shows the motion, the rig stood still or the sweeps are de-skewed"
         doubts.append(_Doubt(creep + by_frame, assumption, RECORD_SWEEPS))
-        doubts.append(_Doubt(_untold_travel(clouds, values[0]), advice=RECORD_SWEEPS))
+        doubts.append(_Doubt(_uncorrected_travel(clouds, values[0]), advice=RECORD_SWEEPS))
         shared, motion = shared + creep, "no odometry, taken to stand still"
     systematic = np.sum([doubt.covariance for doubt in doubts], 0)
     total = np.array(bounds_95(statistical + systematic))
@@ -128,7 +128,7 @@ def _by_time(clouds: list[CloudPair], pose: np.ndarray) -> np.ndarray:
     return steps.T @ steps / len(steps)
 
 
-def _untold_travel(clouds: list[CloudPair], pose: np.ndarray) -> np.ndarray:
+def _uncorrected_travel(clouds: list[CloudPair], pose: np.ndarray) -> np.ndarray:
     """Return the covariance of the travel from one LiDAR's stamps to the other's, where no odometry corrects it."""
     gap_s = np.mean([seconds_between(one.parent.stamp_ns, one.child.stamp_ns) for one in clouds])
     up = clouds[0].parent.planes[0].normal @ pose[:3, :3]

@@ -16,15 +16,15 @@ from ..frontend.sensor_data import SensorData
 from ..initialise.pose_graph import solve_pose_graph
 from ..options import SolverOptions
 from ..problem import RelativePose
-from ..verdict import failure_reason
+from ..verdict import bounds_of, failure_reason
 from .board import measure_boards
+from .board_and_scene import joined
 from .rig import usable_edges
 from .scene import measure_scene
 from .scene_pair import ScenePair
 
 MIN_SHARED_RETURNS = 2000  # in a camera's view: with fewer, a further LiDAR is not worth its time
 HINT_MARGIN = np.radians(6)  # around a hinted camera's view, beyond which scans are not read at first
-QUICK_LOOKS = 2  # images of each camera that are searched for a board
 TOUR_FRAMES, TOUR_LOOKS = 12, 16  # a board that is carried round a vehicle is in few of each camera's many frames
 READING_SHARE = 0.3  # of the cameras' time, for the progress
 
@@ -58,26 +58,29 @@ class PairMeasurer:
     def measure_cameras(self) -> None:
         root = self.lidars[self._rig.root]
         if self._rig.settings.method == "auto" and not self._tries_boards:
-            self._tries_boards = any(parallel_map(self._starts_with_board, self._rig.cameras))
+            cameras = [CameraFrontend(self._data, name) for name in self._rig.cameras]
+            self._tries_boards = any(parallel_map(CameraFrontend.starts_with_board, cameras))
         if not self._tries_boards:  # here, and not within a camera's thread, the scans are read on every core
             work = READING_SHARE * len(self._rig.cameras) / max(1, len(root.edge_frames))
             root.features(self._cones, lambda: self._report(f"{root.key.id}: reading scans", work))
         for estimates in parallel_map(self._measure_camera, self._rig.cameras):
             self.estimates |= estimates
+        self._exclude_wrong_units()
 
     def _exclude_wrong_units(self) -> None:
         """Take out each LiDAR whose scans are not in metres, and fail its result. All results rest on the root."""
-        faults = {lidar.key: fault for lidar in self.lidars.values() if (fault := lidar.unit_fault())}
+        faults = {}
+        for lidar in self.lidars.values():
+            cameras = [one for pair, one in self.estimates.items() if pair.parent == lidar.key and pair.child.is_camera]
+            if fault := lidar.unit_fault([one.pose for one in cameras if one.pose is not None and not one.reason]):
+                faults[lidar.key] = fault
+        self.estimates = {pair: one for pair, one in self.estimates.items() if not faults.keys() & set(pair)}
         root, camera_method = lidar_key(self._rig.root), "board" if self._rig.settings.needs_board else "scene"
         for child in self._rig.children:
             if reason := "; ".join(faults[key] for key in (root, child) if key in faults):
                 method = "lidar" if child.is_lidar else camera_method
                 self.estimates[RelativePose(root, child)] = Estimate(method, reason=reason, wants_more=False)
         self.lidars = {name: lidar for name, lidar in self.lidars.items() if not faults.keys() & {root, lidar.key}}
-
-    def _starts_with_board(self, camera_id: str) -> bool:
-        camera = CameraFrontend(self._data, camera_id)
-        return camera.shows_board(camera.frames[: len(camera.frames) // 2 + 1], QUICK_LOOKS, hold=True)
 
     def _measure_camera(self, camera_id: str) -> dict[RelativePose, Estimate]:
         """Measure one camera against each LiDAR in turn. Its edge maps are freed on return."""
@@ -94,26 +97,31 @@ class PairMeasurer:
         return own
 
     def _measure_pair(self, camera: CameraFrontend, lidar: LidarFrontend, hint: np.ndarray | None) -> Estimate:
-        """Choose the method. A board that was only noticed, and gives no pass, leaves the camera to the scene."""
+        """Choose the method. A board that was only noticed, and gives no pose, leaves the camera to the scene."""
         settings, by_board = self._rig.settings, None
 
         def announce(stage: str) -> None:
             self._report(f"{camera.key.id}: {stage}", 0)
 
+        def by_scene_at(hint: np.ndarray | None, cones: list[ViewCone]) -> Estimate:
+            return measure_scene(ScenePair(camera, lidar, hint, settings, self._options, announce, cones))
+
         if self._tries_boards:
             announce("finding the board")
             by_board = measure_boards(self._data, camera, lidar, hint)
-            passes = not failure_reason(by_board, settings.tolerance)
-            if passes or settings.needs_board or by_board.contradicts_description:
+            if not failure_reason(by_board, settings.tolerance) or by_board.contradicts_description:
                 return by_board
-        cones = self._cones if lidar.key.id == self._rig.root else []
-        by_scene = measure_scene(ScenePair(camera, lidar, hint, settings, self._options, announce, cones))
+            if bounds_of(by_board) and settings.method == "auto" and not settings.refine_intrinsics:
+                return joined(RelativePose(lidar.key, camera.key), by_board, by_scene_at(by_board.pose, []))
+            if bounds_of(by_board) or settings.needs_board:
+                return by_board
+        by_scene = by_scene_at(hint, self._cones if lidar.key.id == self._rig.root else [])
         if not failure_reason(by_scene, settings.tolerance):
             return by_scene
         may_be_tour = by_board is None and settings.method == "auto" and len(camera.frames) > TOUR_FRAMES
         if may_be_tour and camera.shows_board(camera.frames, TOUR_LOOKS):
             by_board = measure_boards(self._data, camera, lidar, hint)
-        if by_board and (by_board.pose is not None or 2 * len(camera.boards()) > len(camera.frames)):
+        if by_board and (by_board.pose is not None or 2 * len(camera.corners()) > len(camera.frames)):
             return by_board  # this is a board session, so the board's verdict is the more useful
         return by_scene
 
@@ -123,9 +131,9 @@ class PairMeasurer:
     def _hinted_cones(self) -> list[ViewCone]:
         """Return each camera's view in the root's frame, if all of them have hints."""
         rig, cones = self._rig, []
-        for camera_id, camera in rig.cameras.items():
+        for camera_id, camera in ({} if rig.settings.refine_intrinsics else rig.cameras).items():
             hint = rig.hint(rig.root, camera_key(camera_id))
-            if hint is None or camera.intrinsics is None:
+            if hint is None or camera.intrinsics is None or self._data.fault(camera_key(camera_id)):
                 return []
             cones.append(ViewCone(hint, np.arccos(image_rays(camera.intrinsics)[:, 2].min()) + HINT_MARGIN))
         return cones

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...model.keys import SensorKey, lidar_key
+from ...model.lens_errors import FOCAL
 from ...model.pose import inverse, poses_from, step_size
 from ..estimate import Estimate
 from ..frontend.sensor_data import SensorData
 from ..initialise.pose_graph import Edges, PoseGraph, Poses, solve_pose_graph
 from ..problem import (
     Factor,
+    Key,
     Marginals,
     PriorFactor,
     Problem,
@@ -23,6 +25,7 @@ from ..problem import (
     solve,
 )
 from ..problem.blocks import rig_state
+from ..problem.lens_uncertainty import RefinedLens
 
 Estimates = Mapping[RelativePose, Estimate]
 
@@ -81,8 +84,17 @@ def solve_jointly(root: SensorKey, poses: Poses, estimates: Estimates) -> dict[S
         pairs = [pair for pair in estimates if pair.child == sensor] or [pair for pair in estimates if sensor in pair]
         covariance = marginals.of(extrinsic(sensor)) + max(shared[sensor], key=np.trace, default=0)
         merged = _merged(root, sensor, {pair: estimates[pair] for pair in pairs})
+        if merged.refined_lens:
+            merged = replace(merged, refined_lens=_joint_lens(merged.refined_lens, problem.state, sensor))
         solved[sensor] = replace(merged, pose=problem.state[extrinsic(sensor)], covariance=covariance)
     return solved
+
+
+def _joint_lens(lens: RefinedLens, state: State, camera: SensorKey) -> RefinedLens:
+    """Return an estimated lens with its errors in the joint state: a scene's, or else a board's focal length."""
+    errors = lens.errors.copy()
+    errors[FOCAL] = state.values.get(Key("focal_length", (camera,)), errors[FOCAL : FOCAL + 1]).item()
+    return lens._replace(errors=state.values.get(Key("intrinsics", (camera,)), errors))
 
 
 def _independent_parts(root: SensorKey, pairs: list[RelativePose]) -> list[list[RelativePose]]:

@@ -13,12 +13,12 @@ from ..initialise.camera.ranking import SearchResult
 from ..initialise.camera.stages import AT_HINT, STAGES
 from ..problem.edges.alignment import EdgeAlignment, Hypothesis
 from ..verdict import scene as advice
+from ..verdict.intrinsics import focal_length_fault
 from .scene_faults import description_fault
+from .scene_intrinsics import estimate_intrinsics
 from .scene_moves import checked_for_moves
 from .scene_pair import METHOD, ScenePair
 
-MIN_VIEW_DEG = 2.0
-MAX_SIDE_IN_FOCAL_LENGTHS = 8.0  # of the image's shorter side; a fisheye that sees 250° has 4.4
 HINT_SIGNIFICANCE, HINT_PEAK_RATIO = 9.0, 2.0  # a search at the hint meets few wrong poses, so it must lead by more
 HINT_DISTANCE_M = 0.6  # a pose further from the hint is on a ridge, which may hold a higher maximum
 PROFILE_OFFSETS = np.outer([2, 2, 2, 0.6, 0.6, 0.6], np.linspace(-1, 1, 13))  # degrees and metres
@@ -29,6 +29,13 @@ def measure_scene(pair: ScenePair) -> Estimate:
     if failure := _obstacle(pair):
         return Estimate(METHOD, reason=failure, wants_more=False)
     pair.announce("reading images")
+    if pair.settings.refine_intrinsics and pair.camera.lens_prior is None:
+        pose = estimate_intrinsics(pair)
+        if pose is None:
+            return Estimate(
+                METHOD, reason=advice.NO_LENS_FITS, frames=tuple(pair.lidar.scene_frames[pair.camera.key.id])
+            )
+        pair = replace(pair, hint=pose)
     alignment = pair.alignment()
     if search := pair.search(alignment, [AT_HINT]):
         is_clear = search.significance >= HINT_SIGNIFICANCE and search.peak_ratio >= HINT_PEAK_RATIO
@@ -44,18 +51,11 @@ def measure_scene(pair: ScenePair) -> Estimate:
 
 def _obstacle(pair: ScenePair) -> str:
     """Return why no search can be made, if none can."""
-    camera, lidar, intrinsics = pair.camera.key.id, pair.lidar.key.id, pair.camera.intrinsics
-    focal_length = intrinsics.matrix[:2, :2].max()
-    side = min(intrinsics.resolution) / focal_length
+    camera, lidar = pair.camera.key.id, pair.lidar.key.id
     if not pair.lidar.scene_frames[camera]:
         return f"no frame has both an image of {camera!r} and a scan of {lidar!r}: record them together"
-    if np.degrees(side) < MIN_VIEW_DEG:
-        return f"the intrinsics give a view of only {np.degrees(side):.1f}°: check that the focal length is in pixels"
-    if side > MAX_SIDE_IN_FOCAL_LENGTHS:
-        return (
-            f"the intrinsics' focal length of {focal_length:g} is too short to be in pixels: if it is in millimetres, "
-            "divide it by the size of a pixel"
-        )
+    if not pair.settings.refine_intrinsics and (fault := focal_length_fault(pair.camera.intrinsics)):
+        return fault
     if pair.lidar.scanner is None:
         return f"the scans of {lidar!r} have next to no returns: check the LiDAR, and that its unit is metres"
     return ""
@@ -70,7 +70,7 @@ def _conclude(pair: ScenePair, alignment: EdgeAlignment, search: SearchResult) -
         return pair.estimate(alignment, search, None)
     estimate = checked_for_moves(pair, solution, search, pair.estimate(alignment, search, solution))
     if estimate.wants_more and (fault := description_fault(pair, alignment, search, solution)):
-        estimate = replace(estimate, reason=fault, wants_more=False)
+        estimate = replace(estimate, reason=fault.reason, corrected_intrinsics=fault.corrected, wants_more=False)
     if not estimate.reason:
         pair.camera.tile_angle = solution.factor.tile_angle
     return estimate if estimate.latest else replace(estimate, profiles=_profiles(alignment, solution.hypothesis))

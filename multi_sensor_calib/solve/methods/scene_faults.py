@@ -9,7 +9,8 @@ from ...model.lens import Intrinsics
 from ..initialise.camera.ranking import SearchResult
 from ..initialise.camera.stages import AT_HINT, LEVEL_MOUNTS
 from ..problem.edges.alignment import EdgeAlignment
-from ..verdict.intrinsics import common_mistakes, contradiction, nearby_intrinsics
+from ..verdict.intrinsics import Contradiction, common_mistakes, contradiction, nearby_intrinsics
+from .scene_intrinsics import corrected_intrinsics
 from .scene_pair import ScenePair
 from .scene_solution import SceneSolution
 
@@ -24,33 +25,46 @@ MIRRORED = (
 )
 
 
-def description_fault(pair: ScenePair, alignment: EdgeAlignment, search: SearchResult, solution: SceneSolution) -> str:
+def description_fault(
+    pair: ScenePair, alignment: EdgeAlignment, search: SearchResult, solution: SceneSolution
+) -> Contradiction | None:
     """Return how the data contradicts the sensors' description, if it does."""
     given = pair.camera.intrinsics
     if search.significance < TRIAL_SIGNIFICANCE and _is_mirrored(pair):
-        return MIRRORED
+        return Contradiction(MIRRORED)
+    if pair.settings.refine_intrinsics:
+        return None
     if not pair.is_clear(search, solution):
-        return next(filter(None, (_trial(pair, other) for other in common_mistakes(given))), "")
+        return next(filter(None, (_trial(pair, other) for other in common_mistakes(given))), None)
     nearby = nearby_intrinsics(alignment, solution.hypothesis)
-    found = _trial(replace(pair, hint=solution.hypothesis.pose), nearby, search) if nearby else ""
-    found = found or contradiction(given, given, solution)
-    return f"{found}. {OR_MOTION}" if found and alignment.motion.is_moving else found
+    found = _trial(replace(pair, hint=solution.hypothesis.pose), nearby, search) if nearby else None
+    found = found or _with_correction(pair, contradiction(given, given, solution), search)
+    return found._replace(reason=f"{found.reason}. {OR_MOTION}") if found and alignment.motion.is_moving else found
 
 
-def _trial(pair: ScenePair, other: Intrinsics, before: SearchResult | None = None) -> str:
+def _with_correction(pair: ScenePair, found: Contradiction | None, search: SearchResult) -> Contradiction | None:
+    """Return the contradiction with intrinsics that are estimated in full, since the first fit may stop short."""
+    if found is None or found.corrected is None:
+        return found
+    corrected = corrected_intrinsics(pair, found.corrected, search)
+    return (corrected and contradiction(pair.camera.intrinsics, *corrected)) or found
+
+
+def _trial(pair: ScenePair, other: Intrinsics, before: SearchResult | None = None) -> Contradiction | None:
     """Return the contradiction, if the camera is conclusively found with these intrinsics, and better than before."""
     stage, frames = (TRIAL_STAGE, pair.few_frames(TRIAL_FRAMES)) if pair.hint is None else (AT_HINT, [])
     alignment = pair.alignment(frames, other)
     search = pair.search(alignment, [stage._replace(name="other intrinsics")])
     if search is None or not search.is_conclusive(pair.options):
-        return ""
+        return None
     if before:
         is_better = search.best.score >= TRIAL_GAIN * before.best.score and search.significance >= before.significance
     else:
         is_better = _is_beyond_chance(search)
     with suppress(np.linalg.LinAlgError):
-        return contradiction(pair.camera.intrinsics, other, pair.solve(alignment, search)) if is_better else ""
-    return ""
+        found = contradiction(pair.camera.intrinsics, other, pair.solve(alignment, search)) if is_better else None
+        return _with_correction(pair, found, search)
+    return None
 
 
 def _is_mirrored(pair: ScenePair) -> bool:

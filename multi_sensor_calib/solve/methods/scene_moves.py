@@ -9,13 +9,14 @@ import numpy as np
 from ...model.pose import distance, local_coordinates
 from ..estimate import Estimate
 from ..frontend.edges.image_edges import MIDDLE
-from ..initialise.camera.dissent import find_dissent
+from ..initialise.camera.outlier_frames import outlier_groups
 from ..initialise.camera.ranking import DISTINCT_DEG, SearchResult, significance
 from ..initialise.camera.stages import AT_HINT, NEAR_HINT, SearchStage
 from ..problem import Alternative, inflated
 from ..problem.edges.alignment import ProjectedEdges
 from ..verdict.consistency import MOVED_CHI_SQUARE, moved, squared_distance
 from ..verdict.scene import REAL_SIGNIFICANCE
+from ..verdict.stretches import contradicted_later
 from .scene_pair import ScenePair
 from .scene_solution import SceneSolution
 
@@ -31,21 +32,24 @@ def checked_for_moves(pair: ScenePair, solution: SceneSolution, search: SearchRe
     alignment, best = solution.maxima.alignment, replace(solution.maxima.maxima[0], pose=solution.hypothesis.pose)
     if len(alignment.frames) < 2 or search.significance < MIN_SIGNIFICANCE:
         return whole
-    dissent = find_dissent(alignment, best)
-    if dissent is None:
+    groups = outlier_groups(alignment, best)
+    if not groups:
         return whole
     pair.announce("comparing frames")
     if solution.motion.is_offset_observable:  # fewer frames may not show it, and must not fall back on the stamps
         pair = replace(pair, settings=replace(pair.settings, sync_tolerance=None))
-    hint = best.pose if dissent.pose is None else dissent.pose
-    theirs = _from_frames(replace(pair, hint=hint), dissent.frames, [AT_HINT, NEAR_HINT])
-    logger.info("%s: frames %s fit otherwise: %s", pair.camera.key, dissent.frames, theirs and theirs.diagnostics)
-    if theirs is None:
-        return _without_pose(pair, solution, search, dissent.frames, whole)
+    for group in groups[:1] if groups[0].frames == groups[-1].frames else groups:
+        hint = best.pose if group.pose is None else group.pose
+        theirs = _from_frames(replace(pair, hint=hint), group.frames, [AT_HINT, NEAR_HINT])
+        logger.info("%s: frames %s fit otherwise: %s", pair.camera.key, group.frames, theirs and theirs.diagnostics)
+        if theirs:
+            break
+    else:
+        return _without_pose(pair, solution, search, sorted({n for group in groups for n in group.frames}), whole)
     assert theirs.pose is not None and whole.pose is not None and whole.covariance is not None
-    dissent = find_dissent(alignment, best, [theirs.pose]) or dissent  # their own pose tells the frames apart best
-    theirs = replace(theirs, frames=tuple(dissent.frames))
-    other_frames = [frame for frame in alignment.frames if frame not in dissent.frames]
+    [group] = outlier_groups(alignment, best, [theirs.pose]) or [group]  # their own pose tells the frames apart best
+    theirs = replace(theirs, frames=tuple(group.frames))
+    other_frames = [frame for frame in alignment.frames if frame not in group.frames]
     others = _from_frames(replace(pair, hint=best.pose), other_frames, [AT_HINT])
     if others is None:
         return whole
@@ -83,17 +87,14 @@ def _without_pose(
     pair: ScenePair, solution: SceneSolution, search: SearchResult, frames: list[int], whole: Estimate
 ) -> Estimate:
     """Return a failure if the last frames fit neither a pose of their own nor that of the others."""
-    alignment, names = solution.maxima.alignment, [frame.name for frame in pair.camera.all_frames]
-    last_fitting = max(set(alignment.frames) - set(frames))
-    trailing = [frame for frame in frames if frame > last_fitting]
+    alignment = solution.maxima.alignment
+    fitting = [frame for frame in alignment.frames if frame not in frames]
+    trailing = [frame for frame in frames if frame > max(fitting, default=np.inf)]
     edges = ProjectedEdges(alignment.at(MIDDLE, solution.hypothesis.deskew), solution.hypothesis.pose).edges
     share = edges.weights[np.isin(np.array(alignment.frames)[edges.frames], trailing)].sum() / edges.weights.sum()
-    if whole.reason or search.significance * np.sqrt(share) < MIN_SIGNIFICANCE:  # too few edges to expect a fit
+    expected = search.significance * np.sqrt(share / (1 - share))  # the other frames alone gave the whole's
+    if whole.reason or expected < MIN_SIGNIFICANCE:
         return whole
     if significance(pair.alignment(trailing), solution.hypothesis) > CHANCE_SIGNIFICANCE:
         return whole
-    reason = (
-        f"the frames from {names[trailing[0]]} on do not fit the pose that the earlier ones give: if the sensor moved, "
-        f"calibrate with --from {names[trailing[0]]}; if its view was dark or blocked, with --to {names[last_fitting]}"
-    )
-    return replace(whole, reason=reason, wants_more=False)
+    return contradicted_later(replace(whole, frames=tuple(fitting)), trailing[0], pair.camera.all_frames)

@@ -65,8 +65,9 @@ class ScenePair:
 
     def solve(self, alignment: EdgeAlignment, search: SearchResult) -> SceneSolution:
         """Refine the search's pose. It raises `LinAlgError` on a handful of edges, which determine no pose."""
-        blocks = SceneBlocks(alignment.pair, self.options, self.camera.tile_angle)
-        return solve_scene(alignment, search, blocks, self.settings)
+        blocks = SceneBlocks(alignment.pair, self.options, self.camera.tile_angle, lens_prior=self.camera.lens_prior)
+        readout_s = self.camera.readout_time if self.options.models_shutter else 0.0
+        return solve_scene(alignment, search, blocks, self.settings, readout_s)
 
     def is_clear(self, search: SearchResult, solution: SceneSolution) -> bool:
         """Return whether the pose is unambiguous. One that chance could give must also be a sharp maximum."""
@@ -82,17 +83,21 @@ class ScenePair:
             return ambiguous
         motion = alignment.motion
         has_offset = solution.motion.is_offset_observable and motion.stamps_name_an_instant and motion.has_stamps
+        readout_s, readout_bound_s = solution.readout or (None, None)
         return replace(
             ambiguous,
             pose=solution.hypothesis.pose,
             covariance=solution.covariance,
-            lens_doubt=solution.lens.doubt,
+            lens_uncertainty=solution.lens.uncertainty,
             solved=solution.solved,
             reason="" if self.is_clear(search, solution) else reason,
             advice=advice.remedy(alignment, solution, self.settings),
             assumptions=advice.assumptions(alignment, solution, self.settings),
             time_offset_s=solution.hypothesis.deskew.offset if has_offset else None,
             time_offset_bound_s=NORMAL_95 * solution.offset_sigma_s if has_offset else None,
+            readout_time_s=readout_s,
+            readout_time_bound_s=readout_bound_s,
+            refined_lens=solution.lens.refined,
             residuals=solution.residuals,
             diagnostics=replace(diagnostics, timing=advice.timing(alignment, solution)),
             timing_covariance=solution.by_cause["timing"],

@@ -12,6 +12,7 @@ from ..frontend.edges.image_edges import FINE, MIDDLE
 from ..initialise.camera.competing import CompetingMaxima, competing_maxima
 from ..initialise.camera.motion import MotionEstimate, estimate_motion
 from ..initialise.camera.ranking import SearchResult
+from ..initialise.camera.shutter import observed_readout, with_shutter
 from ..initialise.camera.timing import offset_ambiguity
 from ..problem import Marginals, Problem, diagonal, inflated, solve
 from ..problem.blocks import SceneBlocks
@@ -29,7 +30,7 @@ SPEED_PER_DEPTH = 0.4  # of a rig whose motion cannot be told: 6 m/s in a street
 
 
 class SceneSolution(NamedTuple):
-    """`by_cause` holds the parts of the covariance that are due to "timing", "intrinsics" and a "competitor"."""
+    """`by_cause` holds the parts of the covariance due to "timing", the "shutter", "intrinsics" and a "competitor"."""
 
     hypothesis: Hypothesis
     covariance: np.ndarray
@@ -40,14 +41,20 @@ class SceneSolution(NamedTuple):
     maxima: CompetingMaxima
     lens: LensFit
     offset_sigma_s: float
+    readout: tuple[float, float] | None  # the time and its 95% bound, if the data shows it
     residuals: dict[int, float]
 
 
 def solve_scene(
-    alignment: EdgeAlignment, search: SearchResult, blocks: SceneBlocks, settings: Settings
+    alignment: EdgeAlignment, search: SearchResult, blocks: SceneBlocks, settings: Settings, readout_s: float | None
 ) -> SceneSolution:
+    """`readout_s` is the camera's readout time, if it is known."""
     alignment, pair = alignment.in_view(search.best.pose, VIEW_MARGIN), blocks.pair
     motion = estimate_motion(alignment, blocks, search.best, settings)
+    if (alignment.motion.is_moving or motion.is_driving) and readout_s != 0:
+        alignment = alignment.with_rows(motion.start)
+        motion = with_shutter(alignment, motion, readout_s)
+    alignment = alignment.unmerged()
     maxima = competing_maxima(alignment, search, motion)
     start = Hypothesis(maxima.maxima[0].pose, motion.start.deskew, search.best.score)
     problem = solve(motion.blocks.problem(alignment, start, maxima.level, motion.velocities))
@@ -58,22 +65,25 @@ def solve_scene(
 
     by_second = adjoint(inverse(fitted.pose)) @ _mean_twist(alignment.motion, motion)  # the step for a second's offset
     by_clocks = np.outer(by_second, by_second) * motion.offset_sigma_s**2
-    by_clocks[3:, 3:] += _untold_travel(alignment.motion, motion, fitted, factor.depth)
+    by_clocks[3:, 3:] += _uncorrected_travel(alignment.motion, motion, fitted, factor.depth)
     by_skew = np.pad(_unmodelled_skew(alignment.motion, fitted) * np.eye(3), (3, 0))
+    by_readout = marginals.sensitivity(pair, blocks.readout)
+    by_shutter = by_readout @ by_readout.T * motion.readout_sigma_s**2
 
     statistical = marginals.of(pair)
     own = statistical + diagonal(np.repeat(SENSOR_ERRORS[maxima.level], 3)) + by_skew
     with_intrinsics = inflated(own, [lens.alternative])
-    with_motion = inflated(with_intrinsics + by_clocks, motion.alternatives)
+    with_motion = inflated(with_intrinsics + by_clocks + by_shutter, motion.alternatives)
     covariance = inflated(with_motion, maxima.alternatives(retract(start.pose, to_mean)))
     fitted_offset_variance = marginals.of(motion.blocks.time_offset).item()
     offset_sigma = float(np.sqrt(fitted_offset_variance + motion.offset_sigma_s**2))
     by_cause = {
         "timing": by_clocks + np.outer(by_second, by_second) * fitted_offset_variance,
+        "shutter": by_shutter,
         "intrinsics": with_intrinsics - own,
         "competitor": covariance - with_motion,
     }
-    sensor_covariance = by_cause["intrinsics"] + by_clocks
+    sensor_covariance = by_cause["intrinsics"] + by_clocks + by_shutter
 
     values = problem.values_of(factor)
     cropped = Problem(problem.state, (factor.cropped(values),))
@@ -86,7 +96,8 @@ def solve_scene(
         motion=motion,
         maxima=maxima,
         lens=lens,
-        offset_sigma_s=max(offset_sigma, offset_ambiguity([search.best, *search.neighbours]) / NORMAL_95),
+        offset_sigma_s=offset_sigma + offset_ambiguity([search.best, *search.neighbours]) / NORMAL_95,
+        readout=observed_readout(motion, fitted, marginals),
         residuals=factor.frame_residuals(values),
     )
 
@@ -98,7 +109,7 @@ def _mean_twist(known: EgoMotion, motion: MotionEstimate) -> np.ndarray:
     return np.r_[np.zeros(3), motion.velocities.mean(0) @ known.horizontal_axes * motion.is_driving]
 
 
-def _untold_travel(known: EgoMotion, motion: MotionEstimate, fitted: Hypothesis, depth: float) -> np.ndarray:
+def _uncorrected_travel(known: EgoMotion, motion: MotionEstimate, fitted: Hypothesis, depth: float) -> np.ndarray:
     """Return the covariance (3, 3) of the travel from each scan's stamp to its image's, where no motion corrects it."""
     delay = float(np.mean(known.image_delays * known.lacks_odometry))
     if motion.is_driving:

@@ -7,7 +7,7 @@ import numpy as np
 from .blocks import FLAT, FLAT_POSE, pair_state
 from .factor import Key, RelativePose
 from .factors.board import BoardFactor, BoardObservation
-from .lens_doubt import FIXED_CENTRE, WRONG_CENTRE
+from .lens_uncertainty import FIXED_CENTRE, WRONG_CENTRE
 from .optimise import Problem, solve
 
 PRINT_OFFSET_M = 0.01  # the standard deviation of a board's pattern from the middle of the board
@@ -45,11 +45,15 @@ class BoardBlocks(NamedTuple):
     T_scanner_cloud: np.ndarray
     by_outline: bool = False
 
+    def key(self, quantity: str) -> Key:
+        """Return the key of one of `BoardSigmas`' quantities. All of a camera's pairs share its focal length."""
+        return Key(quantity, (self.pair.child,) if quantity == "focal_length" else self.pair)
+
     def solve(self, seen: list[BoardObservation], pose: np.ndarray, square: float, prior: BoardSigmas) -> BoardSolution:
         """Solve from T_cloud_camera and the square's size. A standard deviation of zero fixes that block."""
         outline = np.repeat([FLAT, PRINT_OFFSET_M], 2) if self.by_outline else np.zeros(4)
-        priors = {Key(quantity, self.pair): np.array([sigma]) for quantity, sigma in prior._asdict().items()}
-        priors[Key("principal_point", self.pair)] = np.full(2, prior.principal_point)
+        priors = {self.key(quantity): np.array([sigma]) for quantity, sigma in prior._asdict().items()}
+        priors[self.key("principal_point")] = np.full(2, prior.principal_point)
         priors[Key("outline", self.pair)] = outline
         state = pair_state(self.pair, pose, FLAT_POSE)
         for key, sigmas in priors.items():

@@ -22,16 +22,18 @@ class Marginals:
         noises, jacobians, hessian = _terms(problem)
         self._inverse_hessian = np.linalg.inv(hessian)
 
-        scatter, by_sensor = np.zeros_like(self._inverse_hessian), defaultdict(list)
+        scatter, by_block = np.zeros_like(self._inverse_hessian), defaultdict(list)
         for term, noise, jacobian in zip(problem.terms, noises, jacobians, strict=True):
             scatter += jacobian.T @ noise.modelled @ jacobian
-            if noise.gradients is not None and isinstance(term.variables[0], RelativePose):
+            if noise.gradients is not None:
                 gradients = _left_out_gradients(noise, jacobian @ self._inverse_hessian @ jacobian.T)
-                by_sensor[term.variables[0].child].append((gradients @ jacobian, noise.clusters))
+                first = term.variables[0]
+                key = extrinsic(first.child) if isinstance(first, RelativePose) else first
+                by_block[key].append((gradients @ jacobian, noise.clusters))
         # The factors of one sensor share its clusters, so their correlation is measured, not assumed.
-        for sensor, parts in by_sensor.items():
+        for key, parts in by_block.items():
             gradients, clusters = map(np.vstack, zip(*parts, strict=True))
-            scatter += clustered_scatter(gradients, clusters, state.columns[extrinsic(sensor)])
+            scatter += clustered_scatter(gradients, clusters, state.columns[key])
         self._matrix = self._inverse_hessian @ scatter @ self._inverse_hessian
 
     def of(self, *variables: Variable) -> np.ndarray:
@@ -45,9 +47,10 @@ class Marginals:
         variances, axes = np.linalg.eigh(jacobian @ (self._matrix - self._inverse_hessian) @ jacobian.T)
         return axes * variances.clip(0) @ axes.T
 
-    def sensitivity(self, variable: Variable, block: Key) -> np.ndarray:
-        """Return the Jacobian of the variable's estimate by the mean of a block's prior."""
-        by_block = self._inverse_hessian[:, self._state.columns[block]] @ self._state.priors[block].information
+    def sensitivity(self, variable: Variable, block: Key, part: slice = slice(None)) -> np.ndarray:
+        """Return the Jacobian of the variable's estimate by the value at which a block, or a part of it, is held."""
+        columns = np.arange(self._state.size)[self._state.columns[block]][part]
+        by_block = np.linalg.solve(self._inverse_hessian[np.ix_(columns, columns)], self._inverse_hessian[columns]).T
         return self._state.jacobian([variable]) @ by_block
 
 
@@ -76,7 +79,7 @@ def clustered_scatter(gradients: np.ndarray, clusters: np.ndarray, pose: slice) 
     design_effect = 1.0
     for labels in clusters.T:
         sums = sum_by_cluster(gradients[:, pose], labels[:, None])[0]
-        design_effect += max(0.0, np.sum(sums @ whitening * sums) / 6 - 1)
+        design_effect += max(0.0, np.sum(sums @ whitening * sums) / len(whitening) - 1)
     return design_effect * scatter
 
 

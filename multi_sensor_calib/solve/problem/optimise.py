@@ -10,6 +10,7 @@ from .state import State
 MAX_ITERATIONS = 12
 STEP_LENGTHS = (1.0, 0.5, 0.15)  # the backtracking line search tries these shares of the Newton step
 CONVERGED_STEP = 0.01  # a squared Mahalanobis length, so a tenth of a standard deviation
+STALLED_GAIN = 0.03  # a shortened step that gains less than this is only following the roughness of the cost
 CONVERGED_ROUND = 0.1  # a fall in cost this small is less than choosing the correspondences anew adds
 
 
@@ -30,9 +31,12 @@ class Problem(NamedTuple):
         """Return the objective, with its derivatives by a step of the state."""
         size = self.state.size
         cost, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
-        for term in self.terms:
-            own = term.linearise(self.values_of(term))
-            jacobian = self.state.jacobian(term.variables)
+        for key, prior in self.state.priors.items():
+            own, columns = prior.linearise([self.state[key]]), self.state.columns[key]
+            cost += own.cost
+            gradient[columns], hessian[columns, columns] = own.gradient, own.hessian
+        for factor in self.factors:
+            own, jacobian = factor.linearise(self.values_of(factor)), self.state.jacobian(factor.variables)
             cost += own.cost
             gradient += jacobian.T @ own.gradient
             hessian += jacobian.T @ own.hessian @ jacobian
@@ -66,8 +70,10 @@ def minimise(problem: Problem) -> tuple[Problem, float]:
             trial = Problem(problem.state.retract(length * step), problem.factors)
             linearised = trial.linearise()
             if linearised.cost < current.cost:
-                problem, current = trial, linearised
                 break
         else:
+            break
+        problem, current, gain = trial, linearised, current.cost - linearised.cost
+        if length < 1 and gain < STALLED_GAIN:
             break
     return problem, initial_cost - current.cost

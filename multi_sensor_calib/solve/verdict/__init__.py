@@ -26,8 +26,8 @@ def bounds_of(estimate: Estimate) -> Bounds | None:
     """Return the bounds, or None if the estimate is ambiguous, contradicted or undetermined."""
     if estimate.reason or estimate.covariance is None or not estimate.is_determined:
         return None
-    physical = estimate.covariance + estimate.lens_doubt.pose
-    variances = np.r_[np.linalg.eigvalsh(estimate.covariance[:3, :3]), estimate.lens_doubt.projection]
+    physical = estimate.covariance + estimate.lens_uncertainty.pose
+    variances = np.r_[np.linalg.eigvalsh(estimate.covariance[:3, :3]), estimate.lens_uncertainty.projection]
     return Bounds(*bounds_95(physical), float(np.degrees(length_95(variances))), physical)
 
 
@@ -52,6 +52,7 @@ def judge(estimate: Estimate, tolerance: Tolerance, frames: Sequence[Frame]) -> 
     verdict = {field.name: getattr(estimate, field.name) for field in fields(Quality)}
     verdict |= {"reason": reason, "wants_more": bool(reason) and estimate.wants_more}
     verdict |= bounds._asdict() if bounds else dict.fromkeys(Bounds._fields)
+    verdict["intrinsics_bounds"] = estimate.refined_lens.bounds if estimate.refined_lens and bounds else None
     verdict["best_estimate"] = estimate.pose if reason else None
     verdict["frames_used"] = tuple(frames[n].name for n in estimate.frames)
     verdict["diagnostics"] = replace(estimate.diagnostics, residuals=residuals)

@@ -1,32 +1,61 @@
 """What stands in the way of a board's pass: a wrong description, an ambiguous pose, or too little variety."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ...compute.sampling import evenly
 from ...model.lens import Intrinsics
+from ...model.lens_errors import ASPECT, DISTORTION, FOCAL, PRINCIPAL_POINT, with_error
 from ...model.rig import Board
 from ..frontend.board.detection import BoardDetection, reprojection_error, usual_squares
 from ..frontend.board.pattern import pattern_score
 from ..geometry import unit
 from ..problem.factors.board import BoardObservation
-from ..problem.lens_doubt import with_errors
+from .intrinsics import ADVICE, Contradiction, first_coefficient
 
 FOCAL_TRIALS, MIN_FOCAL_ERROR = 1.06 ** np.arange(-16, 17), 0.04
 CENTRE_STEPS, MIN_CENTRE_ERROR = 0.1 / 1.5 ** np.arange(10), 0.015  # in image widths; less only widens the bounds
 SHAPE_TRIALS = np.outer([-1, 1], 0.01 * 1.3 ** np.arange(14)).ravel()  # relative errors at the image's corners
 RECTIFIED_GAIN = 1.2  # a rectified image is likelier than a distortion that looks alike
-CONFLICT = "the intrinsics contradict the board:"
 UNITS = {"millimetres": 1000, "centimetres": 100, "inches": 39.37}
 MIN_LEVER = 0.15  # of some pose about the boards' common normal: its tilt, or its offset in diagonals
 SLIPS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1], [2, 0], [-2, 0], [0, 2], [0, -2]])  # these keep the colours
 SLIP_DEPTH_M, SLIP_SHARE = 0.03, 0.97  # a slip competes if no board leaves its plane by more, and it scores as well
+IMAGE_PARTS = ("top left", "top", "top right", "left", "centre", "right", "bottom left", "bottom", "bottom right")
+MIN_PART_CORNERS = 8
 ENOUGH_POSES = 10
 ENOUGH_TILT, ENOUGH_SPIN = np.radians(10), np.radians(15)  # the standard deviation of the normal; the angle from level
 ENOUGH_SPREAD, ENOUGH_DEPTH = 0.7, 0.12  # standard deviations: across the image in radii, and of the relative distance
+
+
+def not_seen(board: Board | None) -> str:
+    if board and board.marker:
+        return f"no ChArUco board was found in the images: check its inner_corners and dictionary ({board.dictionary})"
+    return "no checkerboard was found in the images: hold it in full view, sharp, with squares of 12 pixels or more"
+
+
+def no_lens(error_px: float | None) -> str:
+    """Return why the corners give no intrinsics. `error_px` is that of their best fit, or None if there are too few."""
+    if error_px is None:
+        return "the intrinsics need the board in 4 or more different poses, and 15 are better: tilt it, and move it"
+    return (
+        f"the corners fit the lens model only to {error_px:.1f} pixels: give another model, such as equidistant for a "
+        "fisheye, and check that the board is flat and held still"
+    )
+
+
+def uncovered_parts(detections: Sequence[BoardDetection], intrinsics: Intrinsics) -> tuple[str, ...]:
+    """Return the names of the image's ninths that hold next to no corners."""
+    pixels = np.vstack([one.pixels for one in detections])
+    columns, rows = (3 * pixels / intrinsics.resolution).astype(int).clip(0, 2).T
+    counts = np.bincount(3 * rows + columns, minlength=len(IMAGE_PARTS))
+    return tuple(name for name, count in zip(IMAGE_PARTS, counts, strict=True) if count < MIN_PART_CORNERS)
+
+
+def coverage_warnings(uncovered: Sequence[str]) -> list[str]:
+    advice = "the distortion there is extrapolated, and not within the bounds; hold the board there too"
+    return [f"the board was not seen in the image's {', '.join(uncovered)}: {advice}"] if uncovered else []
 
 
 def count_conflict(detections: Sequence[BoardDetection], board: Board) -> str:
@@ -47,50 +76,47 @@ def square_conflict(described: float, measured: float) -> str:
     return f"the board's square is described as {described:g} m, but the LiDAR measures {measured:.4f} m: {cause}"
 
 
-def focal_conflict(intrinsics: Intrinsics, factor: float) -> str:
+def focal_conflict(intrinsics: Intrinsics, factor: float) -> Contradiction:
     given = intrinsics.matrix[0, 0]
-    return (
-        f"{CONFLICT} their focal length is {given:.0f} pixels, and the data prefers about "
-        f"{factor * given:.0f}; calibrate the camera again, at this resolution"
-    )
+    found = f"their focal length is {given:.0f} pixels, and the data prefers about {factor * given:.0f}"
+    return _conflict(found, with_error(intrinsics, FOCAL, factor - 1))
 
 
-def centre_conflict(intrinsics: Intrinsics, error: np.ndarray) -> str:
+def centre_conflict(intrinsics: Intrinsics, error: np.ndarray) -> Contradiction:
     """`error` (2,) is the step to the principal point that fits, in image widths."""
-    given = intrinsics.matrix[:2, 2]
-    cx, cy = given + error * intrinsics.resolution[0]
-    return (
-        f"{CONFLICT} their principal point is cx {given[0]:.0f}, cy {given[1]:.0f}, and the "
-        f"data prefers about cx {cx:.0f}, cy {cy:.0f}, as if the images were cropped; calibrate the camera again"
-    )
+    corrected = with_error(intrinsics, PRINCIPAL_POINT, error)
+    given, preferred = ("cx {:.0f}, cy {:.0f}".format(*one.matrix[:2, 2]) for one in (intrinsics, corrected))
+    found = f"their principal point is {given}, and the data prefers about {preferred}, as if the images were cropped"
+    return _conflict(found, corrected)
 
 
-def intrinsics_conflict(detections: Sequence[BoardDetection], intrinsics: Intrinsics) -> str:
+def _conflict(found: str, corrected: Intrinsics) -> Contradiction:
+    return Contradiction(f"the intrinsics contradict the board: {found}; {ADVICE}", corrected)
+
+
+def intrinsics_conflict(detections: Sequence[BoardDetection], intrinsics: Intrinsics) -> Contradiction | None:
     """Return the conflict if intrinsics with one usual fault undone halve the corners' reprojection error."""
 
     def error(other: Intrinsics) -> float:
         return float(np.mean([reprojection_error(one, other) for one in evenly(detections, 8)]))
 
-    def changed(focal: float = 0, aspect: float = 0, distortion: float = 0, centre: ArrayLike = (0, 0)) -> Intrinsics:
-        return with_errors(intrinsics, np.r_[focal, aspect, distortion, centre])
-
-    factor = min(FOCAL_TRIALS, key=lambda factor: error(changed(factor - 1)))
-    centre = _best_centre(lambda shift: error(changed(centre=shift)))
-    stretched = min((changed(aspect=share) for share in SHAPE_TRIALS / 2), key=error)
-    distorted = min((changed(distortion=share) for share in SHAPE_TRIALS), key=error)
-    rectified = replace(intrinsics, model="plumb_bob", distortion=())
-    (fx, fy, _), k1 = stretched.matrix.diagonal(), distorted.distortion[0]
-    errors = {
-        f"{CONFLICT} the images look rectified, but the intrinsics have distortion": error(rectified) / RECTIFIED_GAIN,
-        f"{CONFLICT} the data prefers k1 {k1:.2f}; raw images need their camera's distortion": error(distorted),
-        f"{CONFLICT} the data prefers fx / fy = {fx / fy:.3f}, as if the images were stretched": error(stretched),
-    }
+    factor = min(FOCAL_TRIALS, key=lambda factor: error(with_error(intrinsics, FOCAL, factor - 1)))
+    centre = _best_centre(lambda shift: error(with_error(intrinsics, PRINCIPAL_POINT, shift)))
+    stretched = min((with_error(intrinsics, ASPECT, share) for share in SHAPE_TRIALS / 2), key=error)
+    distorted = min((with_error(intrinsics, DISTORTION, share) for share in SHAPE_TRIALS), key=error)
+    fx, fy, _ = stretched.matrix.diagonal()
+    conflicts = [
+        _conflict("the images look rectified, but the intrinsics have distortion", intrinsics.pinhole()),
+        _conflict(f"the data prefers {first_coefficient(distorted)}; raw images need their distortion", distorted),
+        _conflict(f"the data prefers fx / fy = {fx / fy:.3f}, as if the images were stretched", stretched),
+    ]
     if abs(factor - 1) > MIN_FOCAL_ERROR:
-        errors[focal_conflict(intrinsics, factor)] = error(changed(factor - 1))
+        conflicts.append(focal_conflict(intrinsics, factor))
     if np.abs(centre).max() > MIN_CENTRE_ERROR:
-        errors[centre_conflict(intrinsics, centre)] = error(changed(centre=centre))
-    conflict = min(errors, key=errors.__getitem__)
-    return conflict if errors[conflict] < error(intrinsics) / 2 else ""
+        conflicts.append(centre_conflict(intrinsics, centre))
+    errors = np.array([error(conflict.corrected or intrinsics) for conflict in conflicts])
+    errors[0] /= RECTIFIED_GAIN
+    return conflicts[errors.argmin()] if errors.min() < error(intrinsics) / 2 else None
 
 
 def _best_centre(cost: Callable[[np.ndarray], float]) -> np.ndarray:

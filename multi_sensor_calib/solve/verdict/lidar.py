@@ -71,7 +71,7 @@ def _commonest_axis(normals: np.ndarray) -> np.ndarray:
     return np.linalg.eigh(group.T @ group)[1][:, -1]
 
 
-def is_idle_mirror(clouds: list[CloudPair], pose: np.ndarray, other: np.ndarray) -> bool:
+def is_refuted_reflection(clouds: list[CloudPair], pose: np.ndarray, other: np.ndarray) -> bool:
     """Return whether the other pose only reflects this one in a plane within which the rig has turned.
 
     Plain walls and pillars look the same with floor and ceiling swapped, wherever the rig is. That could make the two

@@ -55,7 +55,7 @@ def _with_prior(estimate: Estimate, rig: Rig, child: SensorKey, mount: np.ndarra
     """Return the estimate combined with the mount T_root_child, or a failure if the two contradict each other."""
     assert estimate.pose is not None and estimate.covariance is not None
     # The mount is the physical pose. The estimate differs from that by whatever the principal point is off.
-    prior_covariance = _mount_covariance(rig, mount, tolerance) + estimate.lens_doubt.pose
+    prior_covariance = _mount_covariance(rig, mount, tolerance) + estimate.lens_uncertainty.pose
     if _is_contradiction(local_coordinates(estimate.pose, mount), estimate.covariance + prior_covariance):
         reason = (
             f"the sensor is {estimate.mount_deviation} from its mount, and its mount_tolerance is {tolerance}: check "

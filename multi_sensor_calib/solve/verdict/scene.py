@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...model.lens_errors import with_errors
 from ...model.rig import Settings
 from ..frontend.edges.image_edges import MIDDLE
 from ..frontend.edges.scan_edges import SILHOUETTE
@@ -9,7 +10,7 @@ from ..initialise.camera.ranking import SearchResult
 from ..methods.scene_solution import SceneSolution
 from ..problem.edges.alignment import EdgeAlignment
 from ..problem.edges.deskew import EgoMotion
-from ..problem.lens_doubt import centre_sigma, with_errors
+from ..problem.lens_uncertainty import centre_sigma
 
 DARK_LEVEL, FLAT_CONTRAST = 25, 4  # grey levels
 MIN_SILHOUETTES, MIN_SILHOUETTE_SHARE = 80, 0.03  # noise on bare ground makes fewer in a scan, with less of the weight
@@ -17,6 +18,14 @@ NEAR_SHARE = 0.6  # of the scene's typical depth
 FEW_FRAMES = 3  # with fewer, a lack of data is the likeliest cause of a failure
 REAL_SIGNIFICANCE = 9.0  # the best pose among unrelated or mirrored images and scans has less
 MAIN_SHARE = 0.4  # of a bound's variance, from which one cause is named
+NO_LENS_FITS = (
+    "no intrinsics and pose fit clearly better than the others: add frames from different places, give a rough focal "
+    "length, check the lens model, or calibrate the camera from a board"
+)
+SHUTTER_REMEDY = (
+    "the camera may have a rolling shutter, and the motion does not show it: state its readout_time, which is 0 for a "
+    "global shutter, or add frames standing still"
+)
 REMEDIES = (
     ("rotation about the image's x axis", "level or slanted edges, both near and far: roofs, kerbs, road paint"),
     ("rotation about the image's y axis", "upright edges, both near and far: poles, building corners"),
@@ -62,7 +71,9 @@ def remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings
     """Return advice on the bound that is widest against its tolerance, by what contributes most to it."""
     limits = np.repeat([np.radians(settings.tolerance.rotation_deg), settings.tolerance.translation_m], 3)
     variances = np.diag(solution.covariance).copy()
-    by_centre = np.r_[np.full(3, solution.lens.doubt.projection.sum() / 3), np.diag(solution.lens.doubt.pose)[3:]]
+    by_centre = np.r_[
+        np.full(3, solution.lens.uncertainty.projection.sum() / 3), np.diag(solution.lens.uncertainty.pose)[3:]
+    ]
     relative = (variances + by_centre) / limits**2
     part = slice(0, 3) if relative[:3].sum() > relative[3:].sum() else slice(3, 6)
     shares = {cause: np.diag(covariance)[part].sum() for cause, covariance in solution.by_cause.items()}
@@ -71,6 +82,8 @@ def remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings
     is_main = shares[cause] > MAIN_SHARE * (variances + by_centre)[part].sum()
     if is_main and cause == "timing":
         return _timing_remedy(alignment.motion, solution, settings)
+    if is_main and cause == "shutter":
+        return SHUTTER_REMEDY
     if is_main and cause == "intrinsics":
         return _intrinsics_remedy(alignment, solution)
     axis, scenes = REMEDIES[part.start + int(np.argmax(variances[part]))]
@@ -99,6 +112,8 @@ def _timing_remedy(known: EgoMotion, solution: SceneSolution, settings: Settings
 
 def _intrinsics_remedy(alignment: EdgeAlignment, solution: SceneSolution) -> str:
     given, errors = alignment.images.intrinsics, solution.lens.errors
+    if solution.lens.refined:
+        return "the intrinsics are weak: add scenes with edges near the image's borders, both near and far"
     if solution.lens.alternative.weight > 0:
         focal_length = with_errors(given, errors).matrix[0, 0]
         doubt = f"the focal length or the distortion seems to be off, as the data leans to fx {focal_length:.0f}"
@@ -106,7 +121,7 @@ def _intrinsics_remedy(alignment: EdgeAlignment, solution: SceneSolution) -> str
         doubt = "the principal point is at the image's very centre, so it is taken to be a data sheet's"
     else:
         doubt = "the principal point seems to be off"
-    return f"{doubt}: calibrate the camera's intrinsics at this resolution"
+    return f"{doubt}: run again with --refine-intrinsics, or calibrate the camera from a board"
 
 
 def assumptions(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings) -> tuple[str, ...]:
@@ -118,6 +133,8 @@ def assumptions(alignment: EdgeAlignment, solution: SceneSolution, settings: Set
         f"the focal length is right to about {focal_bound:.1%}, and the principal point is "
         + ("exact" if given.exact_principal_point else centre)
     ]
+    if solution.lens.refined:
+        texts = [f"the lens follows the model {given.model}; two of its radial coefficients were estimated"]
     if not fitted.is_offset_observable and (known.is_moving or fitted.is_driving):
         texts.append(
             f"images and scans are synchronised as stamped, to within {1000 * settings.clock_error_s:g} ms: "

@@ -39,8 +39,8 @@ def contradicted_later(estimate: Estimate, first_contrary: int, frames: Sequence
     """Return the failure of a pose that the last frames contradict, though they give no pose of their own."""
     before, after = frames[max(estimate.frames)].name, frames[first_contrary].name
     reason = (
-        f"the sensor seems to have moved between frames {before} and {after}, and the frames since do not give its new "
-        f"pose: record again, or calibrate with --to {before} if it is that data which is at fault"
+        f"the frames from {after} on do not fit the pose that the earlier ones give, and give no other: if the sensor "
+        f"moved, record again or calibrate with --from {after}; if its view was dark or blocked, with --to {before}"
     )
     return replace(estimate, reason=reason, wants_more=False)
 

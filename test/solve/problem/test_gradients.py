@@ -27,6 +27,7 @@ from multi_sensor_calib.solve.problem.edges.alignment import Hypothesis
 from multi_sensor_calib.solve.problem.edges.deskew import Deskew
 from multi_sensor_calib.solve.problem.factor import Key, PriorFactor, RelativePose
 from multi_sensor_calib.solve.problem.factors.point_to_plane import CloudPair
+from multi_sensor_calib.solve.problem.factors.reprojection import ReprojectionFactor, parameters_of
 from multi_sensor_calib.solve.problem.lidar_blocks import lidar_problem
 from multi_sensor_calib.solve.problem.optimise import Problem
 from multi_sensor_calib.solve.problem.state import State, pair_bias
@@ -78,18 +79,39 @@ def test_edge_alignment():
     frames = held(simulation)
     frames[2:] = [replace(frame, neighbours={}) for frame in frames[2:]]
     alignment = edge_alignment(simulation.rig, frames).in_view(simulation.truth["front"], np.radians(-4))
-    blocks = SceneBlocks(alignment.pair, SolverOptions(), estimates_offset=True, heading=0.3)
-    problem = blocks.problem(
-        alignment, Hypothesis(simulation.truth["front"], Deskew("point times", 0.002), 0), MIDDLE, np.zeros((4, 2))
-    )
+    blocks = SceneBlocks(alignment.pair, SolverOptions(), estimates_offset=True, heading=0.3, readout_prior=(0, 0.03))
+    start = Hypothesis(simulation.truth["front"], Deskew("point times", 0.002, readout=0.01), 0)
+    problem = blocks.problem(alignment.with_rows(start), start, MIDDLE, np.ones((4, 2)))
     random = np.random.default_rng(2)  # with some, the ramps nearly cancel along one axis
     for maps in alignment.images.maps:
         rows, columns = np.indices(maps.shape[1:3]) - np.reshape(maps.shape[1:3], (2, 1, 1)) // 2
         for frame, direction in np.ndindex(len(maps), 4):
             ramp = (rows, columns)[direction % 2] * random.choice((-1, 1))
             maps[frame, :, :, direction] = np.clip(ZERO + ramp, 0, 255)
-    quantities = ["extrinsic", "intrinsics", "beam divergence", "time offset", "sweep period", "velocities"]
+    quantities = [
+        "extrinsic",
+        "intrinsics",
+        "beam divergence",
+        "time offset",
+        "sweep period",
+        "readout time",
+        "velocities",
+    ]
     assert_gradient(disturbed(problem, 1), quantities, step_in_sigmas=1, tolerance=0.02)
+
+
+@pytest.mark.parametrize(("model", "distortion"), [("plumb_bob", (-0.2, 0.05, 0.002)), ("double_sphere", (-0.2, 0.6))])
+def test_reprojection(model, distortion):
+    random, lens = np.random.default_rng(0), replace(SMALL_LENS, model=model, distortion=distortion)
+    grid, boards = np.tile(np.c_[np.indices((6, 5)).reshape(2, -1).T - 2.5, np.zeros(30)], (5, 1)), np.arange(150) // 30
+    poses = np.array(
+        [rigid(rotation_from_vector(0.3 * random.normal(size=3)), [*random.normal(size=2), 12]) for _ in range(5)]
+    )
+    points = (poses[boards, :3, :3] @ grid[..., None])[..., 0] + poses[boards, :3, 3]
+    key, pixels = Key("lens"), lens.project(points) + 0.1 * random.normal(size=(150, 2))
+    state = State().with_block(key, parameters_of(lens), np.ones(4 + len(lens.distortion)))
+    problem = Problem(state, (ReprojectionFactor((key,), lens, boards, grid, pixels, poses),)).updated()
+    assert_gradient(disturbed(problem, 1), ["lens"], tolerance=0.01)
 
 
 def test_point_to_plane():

@@ -41,7 +41,7 @@ def image_motion(images: list[Image], boards: list[BoardDetection], intrinsics: 
     pixels = np.median(np.linalg.norm(tracked - features, axis=2)[is_tracked])
     if is_tracked.mean() < FOUND_SHARE and pixels < 2 * MAX_ROUND_TRIP_PX:  # these few may be fixed to the camera
         return np.nan
-    return float(np.degrees(pixels / intrinsics.matrix[0, 0]))
+    return float(np.degrees(pixels / intrinsics.focal_length))
 
 
 def scan_motion(scans: list[Scan]) -> float:

@@ -21,7 +21,18 @@ from .corners import CornerGrid, edge_contrasts, find_corner_grid, refine_corner
 
 MIN_POSE_CORNERS = 6
 CORNER_NOISE = 2e-5  # radians: no corner is trusted beyond a fortieth of a pixel
+SAME_POSE_SHARE = 0.06  # of the board's radius: corners that moved less give no new evidence
 LENS_PROBE = 0.01  # the step of the finite differences, as a share of the focal length or of the image's width
+
+
+@dataclass(frozen=True, eq=False)
+class BoardCorners:
+    """What an image shows of a board, whatever the intrinsics. The fields are as in `BoardDetection`."""
+
+    squares: tuple[int, int]
+    polarity: float
+    grid: np.ndarray
+    pixels: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +78,12 @@ def detect_board(
     image: Image, intrinsics: Intrinsics, board: Board | None, thorough: bool = True
 ) -> BoardDetection | None:
     """Return the pose of the described board, or of any checkerboard, if the image shows one."""
+    corners = find_corners(image, board, thorough)
+    return locate_board(corners, intrinsics) if corners else None
+
+
+def find_corners(image: Image, board: Board | None, thorough: bool = True) -> BoardCorners | None:
+    """Return the corners of the described board, or of any checkerboard, if the image shows one."""
     grey = to_grey(image)
     if board and board.marker:
         corners, reach = _find_charuco(grey, board), (1 - board.marker / board.square) / 2
@@ -76,6 +93,13 @@ def detect_board(
         return None
     corners = refine_corners(grey, _long_side_first(corners), reach)
     grid = np.c_[corners.cells - (np.array(corners.counts) - 1) / 2, np.zeros(len(corners.cells))]
+    squares = corners.counts[0] + 1, corners.counts[1] + 1
+    return BoardCorners(squares, float(np.sign(np.median(edge_contrasts(grey, corners)))), grid, corners.pixels)
+
+
+def locate_board(corners: BoardCorners, intrinsics: Intrinsics) -> BoardDetection | None:
+    """Return the board's pose, if enough of its corners fit one."""
+    grid = corners.grid
     rays, probed = intrinsics.unproject(corners.pixels), _probed_rays(corners.pixels, intrinsics)
     is_inlier = np.isfinite(rays + probed.sum(0)).all(1)
     for _ in range(2):
@@ -90,8 +114,8 @@ def detect_board(
         pose=pose,
         covariance=(np.mean(errors**2) / 2 + CORNER_NOISE**2) * np.linalg.inv(_information(pose, grid[used])),
         lens_jacobian=np.transpose(steps) / LENS_PROBE,
-        squares=(corners.counts[0] + 1, corners.counts[1] + 1),
-        polarity=float(np.sign(np.median(edge_contrasts(grey, corners)))),
+        squares=corners.squares,
+        polarity=corners.polarity,
         grid=grid[used],
         pixels=corners.pixels[used],
     )
@@ -102,7 +126,7 @@ def centre_rotation(intrinsics: Intrinsics) -> np.ndarray:
 
     They are for a true principal point that is one image's width further right, and one further down.
     """
-    across, down = intrinsics.resolution[0] / intrinsics.matrix.diagonal()[:2]
+    across, down = intrinsics.resolution[0] / (intrinsics.matrix.diagonal()[:2] * intrinsics.lens.central_scale)
     return np.array([[0, -down], [across, 0], [0, 0]])
 
 
@@ -118,13 +142,24 @@ def _probed_rays(pixels: np.ndarray, intrinsics: Intrinsics) -> np.ndarray:
     return np.array(probed)
 
 
+def distinct_poses(detections: dict[int, BoardDetection]) -> dict[int, BoardDetection]:
+    """Return each pose once, and all counted from the same corner as far as that can be told."""
+    kept: dict[int, BoardDetection] = {}
+    x_axes = np.reshape([one.pose[:3, 0] for one in detections.values()], (-1, 3))
+    usual_axis = np.linalg.eigh(x_axes.T @ x_axes)[1][:, -1]
+    for index, one in detections.items():
+        if all(one.movement(other) > SAME_POSE_SHARE for other in kept.values()):
+            kept[index] = one if one.pose[:3, 0] @ usual_axis > 0 else one.rotated_half_turn()
+    return kept
+
+
 def usual_squares(detections: Sequence[BoardDetection]) -> tuple[int, int]:
     """Return the board's squares along each side: the largest count that is not rare, since a view may be cut off."""
     votes = Counter(one.squares for one in detections)
     return max((squares for squares in votes if 3 * votes[squares] >= max(votes.values())), key=np.prod)
 
 
-def reprojection_error(detection: BoardDetection, intrinsics: Intrinsics) -> float:
+def reprojection_error(detection: BoardDetection | BoardCorners, intrinsics: Intrinsics) -> float:
     """Return the corners' RMS reprojection error in pixels, at the board's best pose under these intrinsics."""
     rays = intrinsics.unproject(detection.pixels)
     if not np.isfinite(rays).all():

@@ -49,7 +49,7 @@ class EdgeMapBuilder:
         excess = np.sqrt(np.prod(grid.size) / MAX_PIXELS)
         if excess > 1:
             grid = StereographicGrid.covering(intrinsics, FINEST_PIXEL_ANGLE * excess)
-        source, focal = grid.source_pixels(intrinsics), np.sqrt(intrinsics.matrix[0, 0] * intrinsics.matrix[1, 1])
+        source, focal = grid.source_pixels(intrinsics), intrinsics.focal_length
         self._shrink = max(1, int(focal * grid.pixel_angle + 0.5))
         self._source = cv2.convertMaps((source + 0.5) / self._shrink - 0.5, None, cv2.CV_16SC2)
         inside = cv2.inRange(source, (0, 0), (intrinsics.resolution[0] - 1, intrinsics.resolution[1] - 1))

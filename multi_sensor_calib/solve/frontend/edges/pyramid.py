@@ -14,12 +14,15 @@ from ..scanner import ScannerGeometry
 from ..sweep import firing_phases, first_azimuth, seems_compensated
 from .image_edges import FINEST_PIXEL_ANGLE, LEVELS, MIDDLE
 from .range_image import range_image
-from .scan_edges import find_edges, strongest
+from .scan_edges import EDGE_KINDS, find_edges, strongest
 from .stereographic import camera_points
 
 MAX_RANGE_M = 250
-MERGE_PX, DEPTH_BINS_PER_OCTAVE = 1.2, 3  # edges of one direction merge within this many pixels and one bin of depth
-MAX_EDGES = (14_000, 7000, 3500, 2500, 1500)  # of one scan, by level; the weakest add more time than score
+MERGE_PX, DEPTH_BINS_PER_OCTAVE = (
+    1.2,
+    3,
+)  # edges of one kind and direction merge within this many pixels and one bin of depth
+MAX_EDGES = (14_000, 8000, 4000, 2800, 1700)  # of one scan, by level; the weakest add more time than score
 CONE_ALLOWANCE = 1.2  # a part of a scan may keep this many times its share of those
 GAP_PX = 2  # an edge whose two returns lie this far apart has half the weight
 HEADINGS = np.radians(np.arange(0, 180, 3))  # of the road, which tells a skewed sweep from a misplaced camera
@@ -45,6 +48,7 @@ class ScanEdges:
 
     `normals` point away from the nearer or brighter side, and along them the true edge lies within half of `gaps`
     radians. `times` are the point times, or zero. `phases` run from -½ to ½ through the file or its firing order.
+    `rows` run from -½ at the top of a camera's image to ½ at its bottom, and are zero until its pose is known.
     """
 
     points: np.ndarray
@@ -54,6 +58,7 @@ class ScanEdges:
     kinds: np.ndarray
     times: np.ndarray
     phases: np.ndarray
+    rows: np.ndarray
     frames: np.ndarray
 
     def __len__(self) -> int:
@@ -125,13 +130,17 @@ def _edge_pyramid(scan: Scan, scanner: ScannerGeometry, road: float, cones: Sequ
     phases = (source / total - 0.5).astype(np.float32) if by_firing is None else by_firing
     times = np.zeros_like(weights) if scan.point_times is None else scan.point_times[source]
     in_cloud = points @ rotation + scanner.position.astype(np.float32)
-    finest = ScanEdges(in_cloud, normals @ rotation, weights, gaps, kinds, times, phases, np.zeros_like(source, "i4"))
+    rows, frames = np.zeros_like(weights), np.zeros_like(source, "i4")
+    finest = ScanEdges(in_cloud, normals @ rotation, weights, gaps, kinds, times, phases, rows, frames)
     (x, y, z), ranges = points.T, np.linalg.norm(points, axis=1)
     angles = np.stack([np.arctan2(y, x), np.arcsin(z / ranges)])
-    classes = 4 * np.round(DEPTH_BINS_PER_OCTAVE * np.log2(ranges)) + np.digitize(abs(normals[:, 2]), (0.4, 0.9))
+    classes = 3 * np.round(DEPTH_BINS_PER_OCTAVE * np.log2(ranges)) + np.digitize(abs(normals[:, 2]), (0.4, 0.9))
+    # The two sides of a pole or of a painted line stay apart: their mean would lie where the image has no edge.
+    is_positive = np.where(abs(normals[:, 2]) > 0.6, normals[:, 2], x * normals[:, 1] - y * normals[:, 0]) > 0
+    classes = 2 * (len(EDGE_KINDS) * classes + kinds) + is_positive
     pyramid = [finest]
     for level in LEVELS[1:]:
-        cells = np.array([1e3, 1e7]) @ np.floor(angles / (MERGE_PX * (FINEST_PIXEL_ANGLE * 2**level))) + classes
+        cells = np.array([1e4, 1e8]) @ np.floor(angles / (MERGE_PX * (FINEST_PIXEL_ANGLE * 2**level))) + classes
         weighted = replace(finest, weights=finest.weights_at(level), gaps=np.zeros_like(gaps))
         pyramid.append(_merged(weighted, cells, budgets[level]))
     return pyramid, by_firing is not None

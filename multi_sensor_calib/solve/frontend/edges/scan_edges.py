@@ -20,6 +20,9 @@ LABEL_WEIGHTS = np.outer((1, PAINT_WEIGHT), (1, 1, LEVEL_WEIGHT, LEVEL_WEIGHT)).
 # A silhouette is a depth discontinuity, and paint a step in reflectivity. Tops and bottoms are silhouettes too, which
 # beam divergence shifts differently.
 SILHOUETTE, PAINT, TOP, BOTTOM = EDGE_KINDS = range(4)
+# A beam that only grazes an object still returns from it, so a silhouette lies this far inside its last return's
+# half-step. Scanners of eight makes give up to twice this, and the fit estimates the rest.
+BEAM_RADIUS = np.float32(np.radians(0.05))
 FULL = 255  # strengths are bytes, so that their table stays in the cache
 RANGE_NOISE_M, RANGE_NOISE_SHARE = 0.06, 0.012  # a depth jump of up to their sum is no edge at all
 FULL_JUMP_SHARE = 0.25  # a background this much farther is as good as the sky
@@ -66,7 +69,8 @@ def find_edges(image: RangeImage, reflectivity: np.ndarray, count: float, up: np
     receding[abs(receding) >= MAX_SLOPE] = 0
     nearer = np.where(kinds == PAINT, ranges[index] / ranges[beyond] - 1, receding)
     depth = ranges[index] / (1 + nearer / 2)
-    points = (ray + outward * (gaps / 2)[:, None]) * depth[:, None]
+    to_edge = gaps / 2 - np.where(kinds == SILHOUETTE, BEAM_RADIUS, 0)
+    points = (ray + outward * to_edge[:, None]) * depth[:, None]
     normals = np.cross(np.where(along_road[:, None], road, rays[ends[:, 0]] - rays[ends[:, 1]]), ray)
     normals = normals * np.sign(_dot(normals, outward))[:, None] + outward * steps[sides // 2, None]
     normals /= np.linalg.norm(normals, axis=1)[:, None] + 1e-12

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ....model.lens import Intrinsics
+from ....model.lenses.base import FISHEYE_MAX_ANGLE
 from ....model.pose import inverse
 
 LENS_STRIDE = 8  # a lens is smooth, so it is evaluated at every eighth pixel and interpolated
@@ -27,10 +28,10 @@ def plane_to_rays(plane: np.ndarray) -> np.ndarray:
 
 
 def image_rays(intrinsics: Intrinsics) -> np.ndarray:
-    """Return the optical axis, and rays spread over the whole image, as (N, 3)."""
+    """Return the optical axis, and rays spread over the image, as (N, 3). A panorama's back is left out."""
     axes = (np.linspace(0, side - 1, 48) for side in intrinsics.resolution)
     rays = intrinsics.unproject(np.stack(np.meshgrid(*axes), -1).reshape(-1, 2))
-    return np.vstack([[0, 0, 1], rays[np.isfinite(rays).all(1)]])
+    return np.vstack([[0, 0, 1], rays[rays[:, 2] >= np.cos(FISHEYE_MAX_ANGLE)]])
 
 
 class StereographicGrid(NamedTuple):

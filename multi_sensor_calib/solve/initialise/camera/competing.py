@@ -61,10 +61,11 @@ def competing_maxima(alignment: EdgeAlignment, search: SearchResult, motion: Mot
     """Compare the maxima that the search met, and those nearby, under the motion that has been estimated."""
     start, others, options = motion.start, [], motion.blocks.options
     for other in search.neighbours:
+        other = replace(other, deskew=replace(other.deskew, readout=start.deskew.readout))
         keeps_offset = motion.is_offset_observable and other.deskew.sweep_model != start.deskew.sweep_model
         others.append(other if keeps_offset else with_offset(alignment, other, start.deskew.offset))
     if motion.is_driving and not alignment.motion.is_moving:
-        deskew = alignment.motion.deskew_without_odometry(start.pose)
+        deskew = replace(alignment.motion.deskew_without_odometry(start.pose), readout=start.deskew.readout)
         alignment = replace(alignment, motion=alignment.motion.with_velocities(motion.velocities))
         start, *others = (replace(one, deskew=deskew) for one in (start, *others))
 

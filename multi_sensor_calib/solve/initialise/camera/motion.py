@@ -14,12 +14,14 @@ from ...problem import Alternative, Marginals, Problem, solve
 from ...problem.blocks import FREE_OFFSET_S, SceneBlocks
 from ...problem.edges.alignment import EdgeAlignment, Hypothesis
 from ...problem.edges.deskew import Deskew, EgoMotion
-from ...problem.factors.edge_alignment import probabilities
+from ...problem.factors.edge_alignment import probabilities, scales_of
 from .timing import with_offset
 
 OBSERVABLE_OFFSET_S = 0.005  # the standard deviation below which the data, and not the stamps, gives the offset
 CONTRADICTION_SIGMAS = 3.0  # beyond the stamps' tolerance, for a less certain offset to replace them
 STAMP_IN_SWEEP_S = SWEEP_S / 2  # the standard deviation of the time from an untimed sweep's stamp to what a camera sees
+# Over this many frames, a speed that hardly changes is a hypothesis of its own, with this standard deviation.
+STEADY_FRAMES, STEADY_CHANGE_M_S = 4, 1.5
 STILL_PROBABILITY = 0.4  # before the images are seen, of a rig with no odometry
 
 
@@ -28,7 +30,8 @@ class MotionEstimate:
     """The likeliest priors, the hypothesis and velocities (frames, 2) under them, and the poses under the others.
 
     `offset_sigma_s` is the doubt in the clock offset that the fit does not hold. `stamp_sigma_s` is the part of its
-    prior that comes from not knowing where in a sweep the stamp lies.
+    prior that comes from not knowing where in a sweep the stamp lies. `readout_sigma_s` is likewise the doubt in a
+    readout time that is held; `readout_fit` is the one that the data alone gives, with its standard deviation.
     """
 
     blocks: SceneBlocks
@@ -37,6 +40,8 @@ class MotionEstimate:
     offset_sigma_s: float
     stamp_sigma_s: float
     alternatives: tuple[Alternative, ...] = ()
+    readout_sigma_s: float = 0.0
+    readout_fit: tuple[float, float] | None = None
 
     @property
     def is_offset_observable(self) -> bool:
@@ -92,10 +97,16 @@ def _with_velocities(alignment: EdgeAlignment, estimate: MotionEstimate) -> Moti
     """Compare standing still with driving along each road that the scans show, by their marginal likelihoods."""
     roads = road_headings([scan.road_scores for scan in alignment.motion.scans if scan.twist is None])
     models = [replace(estimate.blocks, heading=heading) for heading in (None, *roads)]
+    if len(alignment.frames) >= STEADY_FRAMES:
+        models.append(replace(estimate.blocks, heading=roads[0], speed_change=STEADY_CHANGE_M_S))
     still = estimate.blocks.problem(alignment, estimate.start, MIDDLE, estimate.velocities)
     problems = [solve(Problem(model.with_velocity_prior(still.state), still.factors)) for model in models]
-    priors = [STILL_PROBABILITY] + [(1 - STILL_PROBABILITY) / len(roads)] * len(roads)
-    posteriors = probabilities(problems, priors)
+    priors = [STILL_PROBABILITY] + [(1 - STILL_PROBABILITY) / (len(models) - 1)] * (len(models) - 1)
+    # A skewed sweep looks much like a wrong principal point, so one that is being estimated must be free to explain it.
+    freed = (solve(estimate.blocks.with_free_lens(problem)) for problem in problems)
+    compared = list(freed) if estimate.blocks.lens_prior else problems
+    # What a model leaves unexplained counts as its noise, so the noise is that of the model which explains most.
+    posteriors = probabilities(compared, priors, max(scales_of(compared)))
     blocks, state = models[posteriors.argmax()], problems[posteriors.argmax()].state
     steps = [local_coordinates(state[blocks.pair], problem.state[blocks.pair]) for problem in problems]
     alternatives = tuple(map(Alternative.with_probability, steps, posteriors))

@@ -166,11 +166,13 @@ AT_HINT = SearchStage("at the hint", lambda space: space.around_hint(0, 2.4, 2),
 # Finds half of all cameras, at a quarter of the next stage's cost.
 LEVEL_MOUNTS = SearchStage("level mounts", lambda space: space.near(_tilts_near(T_BODY_OPTICAL[2, :3], 5.6, 4)))
 NEAR_HINT = SearchStage("near the hint", lambda space: space.around_hint(2.3, 7.2, 6))  # the only one for a far camera
+TURNED_MOUNTS = SearchStage("turned and pitched mounts", lambda space: space.near(space.likely_tilts))
+DISTANT_MOUNTS = SearchStage("distant mounts", lambda space: space.far(2, MAX_BASELINE_M), frames=10, level=ROUGH)
 STAGES = (
     NEAR_HINT,
     LEVEL_MOUNTS,
-    SearchStage("turned and pitched mounts", lambda space: space.near(space.likely_tilts)),
-    SearchStage("distant mounts", lambda space: space.far(2, MAX_BASELINE_M), frames=10, level=ROUGH),
+    TURNED_MOUNTS,
+    DISTANT_MOUNTS,
     SearchStage("level mounts, closely", SearchSpace.fine, frames=3, level=COARSE, starts=240),
     # Among near things, the grid of the distant mounts is too coarse.
     SearchStage("middling mounts", lambda space: space.far(1.5, MAX_BASELINE_M / 2), 6, starts=160, max_step=0.35),

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...frontend.edges.image_edges import DIRECTIONS, ROUGH, EdgeMaps
+from ...frontend.edges.image_edges import DIRECTIONS, FINE, MIDDLE, ROUGH, EdgeMaps
 from ...frontend.edges.pyramid import ScanEdges
 from ...frontend.edges.stereographic import StereographicGrid, camera_points
 from ..factor import RelativePose
@@ -86,6 +86,22 @@ class EdgeAlignment:
         """Return the alignment without the edges that lie more than `margin` radians outside the view at this pose."""
         levels = (AlignmentLevel(self.images, edges, level, Deskew()) for level, edges in enumerate(self.pyramid))
         return replace(self, pyramid=[level.in_view(pose, margin).edges for level in levels])
+
+    def unmerged(self) -> "EdgeAlignment":
+        """Return the alignment with the finest level's edges on the middle level too. Merged ones serve a search."""
+        finest, pyramid = self.pyramid[FINE], list(self.pyramid)
+        weights = finest.weights_at(MIDDLE)
+        pyramid[MIDDLE] = replace(finest, weights=weights, gaps=np.zeros_like(weights))
+        return replace(self, pyramid=pyramid)
+
+    def with_rows(self, seen: Hypothesis) -> "EdgeAlignment":
+        """Return the alignment with the image row of each edge under this hypothesis, which a rolling shutter needs."""
+        intrinsics, pyramid = self.images.intrinsics, []
+        for level, edges in enumerate(self.pyramid):
+            points = camera_points(self.at(level, seen.deskew).edges.points, seen.pose).T
+            rows = (intrinsics.project(points)[:, 1] + 0.5) / intrinsics.resolution[1] - 0.5
+            pyramid.append(replace(edges, rows=np.nan_to_num(rows).clip(-0.5, 0.5).astype(np.float32)))
+        return replace(self, pyramid=pyramid)
 
 
 class ProjectedEdges:

@@ -28,14 +28,17 @@ class Deskew:
 
     With "firing order", the sweep lasts `period` seconds and is centred on its stamp. With "azimuth", it is a turn of
     `period` seconds (negative if clockwise) that passes `stamp_azimuth` at its stamp and starts `seam` radians away.
-    Both only set the instant from which the offset counts: where the stamp really lies is part of that offset.
+    With "elevation", it passes from the lowest return to the highest in `period` seconds, as a raster scanner's does.
+    These only set the instant from which the offset counts: where the stamp really lies is part of that offset.
+    `readout` is the time from the image's top row to its bottom one, and the offset is that of the middle row.
     """
 
-    source: Literal["none", "point times", "firing order", "azimuth"] = "none"
+    source: Literal["none", "point times", "firing order", "azimuth", "elevation"] = "none"
     offset: float = 0.0
     period: float = SWEEP_S
     stamp_azimuth: float = 0.0
     seam: float = np.pi
+    readout: float = 0.0
 
     @property
     def sweep_model(self) -> tuple[str, float]:
@@ -46,9 +49,12 @@ class Deskew:
         sweep = "not de-skewed" if self.source == "none" else f"de-skewed by {self.source}"
         if self.source == "azimuth":
             sweep += ", clockwise" if self.period < 0 else ", counter-clockwise"
-        if self.source in ("firing order", "azimuth"):
+        if self.source == "elevation":
+            sweep += ", downwards" if self.period < 0 else ", upwards"
+        if self.source in ("firing order", "azimuth", "elevation"):
             sweep += f" at {1 / abs(self.period):.0f} Hz"
-        return f"{sweep}, clock offset {1000 * self.offset:.1f} ms"
+        shutter = f", readout {1000 * self.readout:.1f} ms" if self.readout else ""
+        return f"{sweep}, clock offset {1000 * self.offset:.1f} ms{shutter}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +147,7 @@ class EgoMotion:
         if self.is_compensated is None:
             deskews.append(Deskew())
         if deskews[0].source == "azimuth" and not self.scanner.has_rings:
-            deskews.append(Deskew("firing order"))
+            deskews += [Deskew("firing order"), *(Deskew("elevation", period=sense * SWEEP_S) for sense in (-1, 1))]
         return deskews
 
     def scans_confirm(self, deskew: Deskew) -> bool:
@@ -189,6 +195,9 @@ class EgoMotion:
             azimuths, side = self.azimuths(edges, deskew), np.sign(deskew.seam)
             is_past_seam = side * azimuths > abs(deskew.seam)
             times = deskew.period * (azimuths / (2 * np.pi) - side * is_past_seam)
+        elif deskew.source == "elevation":
+            low, high = self._elevation_range
+            times = deskew.period * ((self._elevations(edges) - low) / (high - low + 1e-6) - 0.5)
         elif deskew.source == "firing order":
             times = deskew.period * edges.phases
         else:
@@ -206,9 +215,21 @@ class EgoMotion:
         """Return the edges where they were when their images were taken."""
         if not self.is_moving:
             return edges
-        seconds = self.sweep_times(edges, deskew) - self.image_delays[edges.frames] - deskew.offset
+        exposed = self.image_delays[edges.frames] + deskew.offset + deskew.readout * edges.rows
+        seconds = self.sweep_times(edges, deskew) - exposed
         moves = displacements(edges.points, self.twists[edges.frames], seconds.astype(np.float32))
         return replace(edges, points=edges.points + moves)
+
+    def _elevations(self, edges: ScanEdges) -> np.ndarray:
+        """Return the sines of the edges' elevations over the horizon."""
+        offsets = edges.points - self.scanner.position
+        return offsets @ self.scanner.up / np.linalg.norm(offsets, axis=1)
+
+    @cached_property
+    def _elevation_range(self) -> np.ndarray:
+        return np.quantile(
+            np.concatenate([[0], *(self._elevations(scan.pyramid[-1]) for scan in self.scans)]), (0.005, 0.995)
+        )
 
     @cached_property
     def _may_be_raw(self) -> np.ndarray:

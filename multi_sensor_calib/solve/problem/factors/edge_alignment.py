@@ -47,7 +47,7 @@ class EdgeAlignmentFactor(Factor):
     def linearise(self, values: Values) -> Linearisation:
         points, pixels = self._model.project(values)
         scores = look_up(self._lookups, pixels)
-        derivatives = self._model.derivatives(values[0], points, scores[1:])
+        derivatives = self._model.derivatives(values, points, scores[1:])
         gradient = np.zeros(len(self._curvature))
         for edges, columns in zip(self._frame_edges, self._frame_columns, strict=True):
             gradient[columns] += derivatives[:, edges].sum(1)
@@ -95,7 +95,7 @@ class EdgeAlignmentFactor(Factor):
         self._frame_columns = [np.r_[:shared, first, first + 1] for first in range(shared, shared + len(values[-1]), 2)]
         points, pixels = self._model.project(values)
         axes = np.eye(2, dtype=np.float32)[:, :, None]
-        jacobian = np.array([self._model.derivatives(values[0], points, axis) for axis in axes])
+        jacobian = np.array([self._model.derivatives(values, points, axis) for axis in axes])
 
         reach = CURVATURE_STEP_PX * np.exp2(self._coarsening)
         behind, ahead = ([look_up(self._lookups, pixels + move)[1:] for move in way * reach * axes] for way in (-1, 1))
@@ -120,10 +120,17 @@ class EdgeAlignmentFactor(Factor):
         return (total + total.T) / 2
 
 
-def probabilities(problems: Sequence[Problem], priors: Sequence[float]) -> np.ndarray:
-    """Return the posterior probabilities of solved problems that have the same edges, under different priors."""
+def scales_of(problems: Sequence[Problem]) -> list[float]:
+    return [cast(EdgeAlignmentFactor, problem.factors[0]).scale for problem in problems]
+
+
+def probabilities(problems: Sequence[Problem], priors: Sequence[float], scale: float) -> np.ndarray:
+    """Return the posterior probabilities of solved problems that have the same edges, under different priors.
+
+    `scale` makes a log-likelihood of the score in all of them.
+    """
     factors = [copy(cast(EdgeAlignmentFactor, problem.factors[0])) for problem in problems]
-    common_scale, logs = min(factor.scale for factor in factors) / EVIDENCE_TEMPERATURE, np.log(priors)
+    common_scale, logs = scale / EVIDENCE_TEMPERATURE, np.log(priors)
     for n, (problem, factor) in enumerate(zip(problems, factors, strict=True)):
         factor.scale = common_scale
         logs[n] += log_evidence(Problem(problem.state, (factor,)))

@@ -1,17 +1,17 @@
 """How far a camera's intrinsics are trusted, and what their errors add to the bounds. See docs/method.md.
 
-The five errors of the intrinsics are relative: both focal lengths longer; fx longer and fy shorter; the image's corners
-further out by distortion; and the principal point further right and further down, as shares of the image's width.
+The errors are those of `model.lens_errors`.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ...model.bounds import NORMAL_95
 from ...model.lens import Intrinsics
+from ...model.lens_errors import DISTORTION, ERROR_COUNT, FOCAL, PRINCIPAL_POINT, with_errors
+from ...model.result import IntrinsicsBounds
 
-PRINCIPAL_POINT = slice(3, 5)  # among the five errors
 # Standard deviations of the principal point: from a careful calibration, from a data sheet, and after a crop or a slip.
 CALIBRATED_CENTRE, NOMINAL_CENTRE, WRONG_CENTRE = 0.0015, 0.01, 0.025
 WRONG_CENTRE_PROBABILITY = 0.25  # before the data is seen; calibrating a narrow lens seldom finds the principal point
@@ -22,7 +22,7 @@ FIXED_CENTRE = 1e-5  # holds the principal point where it was given, as the resu
 DIFFERENCE_STEP = 1e-3
 
 
-class LensDoubt(NamedTuple):
+class LensUncertainty(NamedTuple):
     """What the errors that a camera's intrinsics may have add to its pose's covariance, and to its projection's.
 
     `pose` (6, 6) is from the principal point, whose error turns the camera's frame and mostly cancels in projection.
@@ -31,6 +31,31 @@ class LensDoubt(NamedTuple):
 
     pose: np.ndarray = np.zeros((6, 6))
     projection: np.ndarray = np.zeros(0)
+
+
+class LensPrior(NamedTuple):
+    """The mean and the standard deviations of the errors of intrinsics that are being estimated."""
+
+    mean: np.ndarray
+    sigmas: np.ndarray
+
+
+class RefinedLens(NamedTuple):
+    """Estimated intrinsics: those that the data was last read through, and their fitted errors with a covariance."""
+
+    base: Intrinsics
+    errors: np.ndarray
+    covariance: np.ndarray
+
+    @property
+    def intrinsics(self) -> Intrinsics:
+        return with_errors(self.base, self.errors)
+
+    @property
+    def bounds(self) -> IntrinsicsBounds:
+        bounds = NORMAL_95 * np.sqrt(np.diag(self.covariance))
+        cx_px, cy_px = (bounds[PRINCIPAL_POINT] * self.base.resolution[0]).tolist()
+        return IntrinsicsBounds(float(bounds[FOCAL]), float(bounds[DISTORTION]), cx_px, cy_px)
 
 
 def centre_sigma(intrinsics: Intrinsics) -> float:
@@ -56,31 +81,19 @@ def centre_moment(intrinsics: Intrinsics, probability: float, mean: np.ndarray, 
     return (1 - probability) * if_trusted + probability * if_wrong
 
 
-def lens_doubt(intrinsics: Intrinsics, rays: np.ndarray, moment: np.ndarray, by_centre: np.ndarray) -> LensDoubt:
-    """Return the doubt from the mean square (5, 5) of the five errors, over the unit rays (N, 3) that the data covers.
+def lens_uncertainty(
+    intrinsics: Intrinsics, rays: np.ndarray, moment: np.ndarray, by_centre: np.ndarray
+) -> LensUncertainty:
+    """Return the uncertainty from the mean square (6, 6) of the errors, over the unit rays (N, 3) that the data covers.
 
     `by_centre` (6, 2) is the step from the estimated pose to the true one, for a unit error of the principal point.
     """
     pixels = intrinsics.project(rays)
     given = intrinsics.unproject(pixels)
-    others = [with_errors(intrinsics, errors).unproject(pixels) for errors in DIFFERENCE_STEP * np.eye(5)]
+    others = [with_errors(intrinsics, errors).unproject(pixels) for errors in DIFFERENCE_STEP * np.eye(ERROR_COUNT)]
     by_error = (np.array(others) - given) / DIFFERENCE_STEP
     by_error[PRINCIPAL_POINT] += np.cross(by_centre[:3].T[:, None], given)
     by_error = by_error[:, np.isfinite(by_error).all((0, 2))]
     mean_squares = np.einsum("ink,jnk->ij", by_error, by_error) / max(1, by_error.shape[1])
     pose = by_centre @ moment[PRINCIPAL_POINT, PRINCIPAL_POINT] @ by_centre.T
-    return LensDoubt(pose, np.linalg.eigvals(mean_squares @ moment).real)
-
-
-def with_errors(given: Intrinsics, errors: np.ndarray) -> Intrinsics:
-    """Return the true intrinsics, if the given ones have these five errors."""
-    focal, aspect, distortion, right, down = errors
-    matrix = given.matrix * [1 + focal + aspect, 1 + focal - aspect, 1]
-    matrix[:2, 2] += given.resolution[0] * np.array([right, down])
-    k1 = given.distortion[0] + distortion / corner_radius(given) ** 2
-    return replace(given, matrix=matrix, distortion=(k1, *given.distortion[1:]))
-
-
-def corner_radius(intrinsics: Intrinsics) -> float:
-    """Return the distance from the image's centre to its corner, in focal lengths."""
-    return float(np.hypot(*intrinsics.resolution) / 2 / intrinsics.matrix[0, 0])
+    return LensUncertainty(pose, np.linalg.eigvals(mean_squares @ moment).real)

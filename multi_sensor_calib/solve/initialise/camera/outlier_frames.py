@@ -17,17 +17,21 @@ FITTING_SHARE = 0.3  # of the typical score for each edge: a frame that has less
 WELL_FITTING = 0.8  # the quantile of the frames that is taken as typical, since most may have been knocked
 
 
-class Dissent(NamedTuple):
-    """The positions in the input of some frames, and the pose that they prefer, or None if they only fit badly."""
+class FrameGroup(NamedTuple):
+    """Positions in the input, the pose that those frames prefer or None if they only fit badly, and what they gain."""
 
     frames: list[int]
     pose: np.ndarray | None
+    gain: float
 
 
-def find_dissent(alignment: EdgeAlignment, best: Hypothesis, poses: list[np.ndarray] | None = None) -> Dissent | None:
-    """Return the frames that gain most from one of these poses, or by default from any pose nearby or from none.
+def outlier_groups(
+    alignment: EdgeAlignment, best: Hypothesis, poses: list[np.ndarray] | None = None
+) -> list[FrameGroup]:
+    """Return the frames that gain most from one of these poses, or by default from any pose nearby.
 
-    A lone frame before the last is only an outlier, which says nothing against the pose.
+    By default, the frames that fit no better than by chance are a group too. The group that gains more comes first. A
+    lone frame before the last is only an outlier, which says nothing against the pose.
     """
     count = len(alignment.frames)
     level = alignment.at(MIDDLE, best.deskew).in_view(best.pose, VIEW_MARGIN).subsampled(MAX_EDGES)
@@ -38,17 +42,19 @@ def find_dissent(alignment: EdgeAlignment, best: Hypothesis, poses: list[np.ndar
 
     scores, weights = by_frame(best.pose)
     expected = weights * np.quantile(scores / (weights + 1e-9), WELL_FITTING)
-    candidates = [(pose, by_frame(pose)[0]) for pose in poses or _own_poses(alignment, best)]
-    if not poses:
-        candidates.append((None, FITTING_SHARE * expected))  # type: ignore[arg-type]
-    best_gain, dissent = 0.0, None
-    for pose, other_scores in candidates:
+
+    def group(pose: np.ndarray | None) -> FrameGroup:
+        other_scores = FITTING_SHARE * expected if pose is None else by_frame(pose)[0]
         gains = other_scores - scores
         prefers = best_labels(gains, SWITCH_COST * float(np.median(expected)))
         is_group = not prefers.all() and (prefers[-1] or prefers.sum() > 1)
-        if is_group and gains[prefers].sum() > max(best_gain, MIN_GAIN_SHARE * other_scores[prefers].sum()):
-            best_gain, dissent = gains[prefers].sum(), Dissent(np.array(alignment.frames)[prefers].tolist(), pose)
-    return dissent
+        gain = gains[prefers].sum() * (is_group and gains[prefers].sum() > MIN_GAIN_SHARE * other_scores[prefers].sum())
+        return FrameGroup(np.array(alignment.frames)[prefers].tolist(), pose, float(gain))
+
+    groups = [max(map(group, poses or _own_poses(alignment, best)), key=lambda one: one.gain)]
+    if not poses:
+        groups.append(group(None))
+    return sorted((one for one in groups if one.gain > 0), key=lambda one: -one.gain)
 
 
 def _own_poses(alignment: EdgeAlignment, best: Hypothesis) -> list[np.ndarray]:
