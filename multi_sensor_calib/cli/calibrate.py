@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..formats.dataclass_io import read_record, to_plain
 from ..formats.recording import MAX_CHOSEN_FRAMES, MORE_FRAMES_FACTOR, Recording
-from ..formats.results_file import read_results, results_text
+from ..formats.results_file import intrinsics_text, read_results, results_text
 from ..model.data import Frame
-from ..model.errors import InputError, within
+from ..model.errors import InputError, require, within
 from ..model.keys import LIDAR
 from ..model.relate import transform_between
 from ..model.result import Result
@@ -18,7 +18,7 @@ from ..model.rig import METHODS, Board, Rig, Settings, Tolerance
 from ..model.swaps import refuse_swapped
 from .inputs import add_recording_arguments, open_input
 from .status import StatusDisplay, add_verbose_argument, status_display
-from .summary import format_results
+from .summary import format_intrinsics_results, format_results
 from .terminal import FAILED, PASSED, tell
 
 BOARD_OPTIONS = ("inner_corners", "square", "marker", "dictionary")
@@ -40,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sync-tolerance", type=float, metavar="SECONDS", help="how far paired stamps are trusted, if that is known"
     )
+    parser.add_argument(
+        "--refine-intrinsics",
+        action="store_true",
+        help="also estimate each camera's intrinsics; from a board, this needs no LiDAR",
+    )
     board = parser.add_argument_group("a board, which is otherwise inferred")
     board.add_argument("--board", dest="inner_corners", metavar="7x11", help="its inner corners")
     board.add_argument("--square", metavar="METRES", help="the side of a square")
@@ -52,7 +57,10 @@ def run(arguments: argparse.Namespace) -> int:
         _check_report_path(arguments.report)
     with status_display(arguments.verbose) as display:
         recording = open_input(arguments)
-        rig = _rig_from_options(recording, arguments)
+        settings = _override_settings(recording.rig.settings, arguments)
+        if settings.refine_intrinsics and recording.cameras and not recording.lidars:
+            return _calibrate_cameras_alone(recording, settings, arguments)
+        rig = _rig_from_options(recording, settings, arguments)
         frames, results = _calibrate(recording, rig, arguments.frames, display)
     print(results_text(results) if arguments.json else format_results(results), flush=True)
     if arguments.report:
@@ -91,10 +99,21 @@ def _calibrate(
         frames = recording.frames(min(MORE_FRAMES_FACTOR * len(frames), max_frames), rig.cameras, rig.lidars)
 
 
-def _rig_from_options(recording: Recording, arguments: argparse.Namespace) -> Rig:
+def _calibrate_cameras_alone(recording: Recording, settings: Settings, arguments: argparse.Namespace) -> int:
+    from ..solve.calibrate_intrinsics import calibrate_intrinsics
+
+    require(not (arguments.report or arguments.hint or arguments.lidar), "--report, --hint and --lidar need a LiDAR")
+    cameras = arguments.camera or list(recording.cameras)
+    frames = [frame for name in dict.fromkeys(cameras) for frame in recording.camera_frames(name, arguments.frames)]
+    rig = Rig({name: recording.rig.cameras[name] for name in cameras}, {}, settings)
+    results = calibrate_intrinsics(rig, frames)
+    print(intrinsics_text(results) if arguments.json else format_intrinsics_results(results), flush=True)
+    return PASSED if all(result.passed for result in results) else FAILED
+
+
+def _rig_from_options(recording: Recording, settings: Settings, arguments: argparse.Namespace) -> Rig:
     cameras, lidars = recording.select_streams(arguments.camera, arguments.lidar)
-    rig = recording.rig.only(cameras, lidars)
-    rig = replace(rig, settings=_override_settings(rig.settings, arguments))
+    rig = replace(recording.rig.only(cameras, lidars), settings=settings)
     if arguments.hint:
         rig = _with_hints_from(rig, read_results(arguments.hint))
     return rig
@@ -109,6 +128,8 @@ def _override_settings(settings: Settings, arguments: argparse.Namespace) -> Set
         settings = replace(settings, tolerance=Tolerance(*arguments.tolerance))
     if arguments.sync_tolerance is not None:
         settings = replace(settings, sync_tolerance=arguments.sync_tolerance)
+    if arguments.refine_intrinsics:
+        settings = replace(settings, refine_intrinsics=True)
     if arguments.method:
         settings = replace(settings, method=arguments.method)
     return settings

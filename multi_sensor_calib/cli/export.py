@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..formats.exchange.exporting import export, select_results
+from ..formats.exchange.exporting import export, export_intrinsics, select_results
 from ..formats.exchange.table import EXPORTERS
-from ..formats.results_file import read_results
+from ..formats.results_file import read_any_results
 from ..formats.rig_file import read_rig
 from ..formats.values import to_array
-from ..model.errors import require
+from ..model.errors import require, suggestion
 from ..model.pose import rigid, rotation_from_rpy
 from .exchange import add_exchange_arguments, exchange_context, write_output
 from .terminal import FAILED, PASSED
@@ -34,8 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    results = select_results(read_results(arguments.results), arguments.sensor)
-    context = exchange_context(arguments)
+    (results, lenses), context = read_any_results(arguments.results), exchange_context(arguments)
+    if lenses:
+        known = [lens.cam_id for lens in lenses]
+        for name in arguments.sensor or ():
+            require(name in known, f"there is no result for {name!r}; {suggestion(name, known)}")
+        lenses = [lens for lens in lenses if lens.cam_id in (arguments.sensor or known)]
+        write_output(export_intrinsics(lenses, arguments.to, context), arguments.output, context.notes)
+        return PASSED if all(lens.passed for lens in lenses) else FAILED
+    results = select_results(results, arguments.sensor)
     rig = read_rig(arguments.rig) if arguments.rig else None
     scan_origins = {lidar_id: _parse_scan_origin(text) for lidar_id, text in arguments.scan_origin}
     files = export(results, arguments.to, context, rig, arguments.base, scan_origins)

@@ -11,6 +11,7 @@ from ..formats.rig_file import rig_text
 from ..model.data import Image, Scan
 from ..model.errors import BAD_INPUT, InputError
 from ..model.keys import SensorKey, camera_key, lidar_key
+from ..model.lens import UNCALIBRATED
 from ..model.rig import Camera, Rig, Settings
 from ..model.stamps import SECOND_NS
 from .inputs import add_recording_arguments
@@ -95,7 +96,10 @@ def _sensor_rows(
         point_times = "no point times" if sample.point_times is None else "with point times"
         yield "scans", f"{sample.returned.sum():,} returns, {intensity}, {point_times}"
     if intrinsics:
-        yield "lens", f"{intrinsics.model}, focal length {intrinsics.matrix[0, 0]:.1f} px"
+        focal = f"focal length {intrinsics.focal_length:.1f} px" if intrinsics.is_calibrated else "uncalibrated"
+        yield "lens", f"{intrinsics.model}, {focal}"
+        if not intrinsics.is_calibrated and not rig.settings.refine_intrinsics:
+            problems.append(f"{key} {UNCALIBRATED}")
     if sensor.mount is not None:
         mount_tolerance = sensor.mount_tolerance if aligned is root else rig.mount_tolerance_of(key)
         role = f"good to {mount_tolerance}" if mount_tolerance else "a hint"

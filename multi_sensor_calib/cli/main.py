@@ -5,6 +5,8 @@ so that the command starts quickly.
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import shlex
@@ -16,6 +18,7 @@ from .. import __version__
 from .terminal import FAILED, INTERRUPTED, tell
 
 PROGRAM = "multi-sensor-calib"
+COLLECT_AFTER_OBJECTS = 50_000
 # The module and the purpose of each subcommand.
 SUBCOMMANDS = {
     "calibrate": ("calibrate", "Calibrate every sensor of a capture folder or bag against the root LiDAR."),
@@ -34,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # These must be set before numpy and OpenCV load. The solver has its own threads, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    # Loading the libraries makes many objects and no garbage. Looking for it, then and at exit, takes a tenth of a run.
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a result must not be lost to a locale without "°"
     arguments = _parse(list(sys.argv[1:] if argv is None else argv))

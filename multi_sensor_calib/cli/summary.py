@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ..model.intrinsics_result import IntrinsicsResult
+from ..model.lens import Intrinsics
 from ..model.pose import quaternion_xyzw, rpy
 from ..model.result import Quality, Result
 from ..model.tf_frames import child_frame_label
@@ -21,6 +23,14 @@ def format_results(results: Sequence[Result]) -> str:
         blocks.append(format_block(f"{verdict}  {result.pair.title}", _result_rows(result)))
     passed = sum(result.passed for result in results)
     return "\n\n".join([*blocks, f"{passed} of {len(results)} passed"])
+
+
+def format_intrinsics_results(results: Sequence[IntrinsicsResult]) -> str:
+    blocks = [
+        format_block(f"{'PASSED' if result.passed else 'FAILED'}  camera {result.cam_id}", _camera_rows(result))
+        for result in results
+    ]
+    return "\n\n".join([*blocks, f"{sum(result.passed for result in results)} of {len(results)} passed"])
 
 
 def format_block(heading: str, rows: Iterable[tuple[str, str]]) -> str:
@@ -52,6 +62,14 @@ def _result_rows(result: Result) -> Rows:
         if quality.time_offset_bound_s is not None:
             offset_ms += f" ± {1000 * quality.time_offset_bound_s:.1f}"
         yield "time offset", f"{offset_ms} ms, to add to the child's stamps"
+    if result.passed and quality.readout_time_s is not None:
+        readout_ms = f"{1000 * quality.readout_time_s:.1f} ± {1000 * (quality.readout_time_bound_s or 0):.1f}"
+        yield "readout time", f"{readout_ms} ms, from the image's top row to its bottom one"
+    if result.passed and result.intrinsics and result.has_new_intrinsics:
+        yield from _intrinsics_rows("new intrinsics", result.intrinsics)
+        yield "their bounds", f"{quality.intrinsics_bounds}; the pose holds only with these intrinsics"
+    if quality.corrected_intrinsics:
+        yield from _intrinsics_rows("the data prefers", quality.corrected_intrinsics)
     method = quality.method
     if quality.frames_used:
         method += f", on {format_frame_count(len(quality.frames_used))}"
@@ -60,6 +78,24 @@ def _result_rows(result: Result) -> Rows:
         yield "assumed", assumption
     for warning in quality.warnings:
         yield "warning", warning
+
+
+def _camera_rows(result: IntrinsicsResult) -> Rows:
+    if result.intrinsics is None:
+        yield "reason", result.reason
+    else:
+        yield from _intrinsics_rows("intrinsics", result.intrinsics)
+    if result.bounds:
+        yield "95% bounds", f"{result.bounds}; {result.projection_deg:.3f}° in projection"
+        yield "reprojection", f"{result.reprojection_px:.2f} px RMS, on {format_frame_count(len(result.frames_used))}"
+    for warning in result.warnings:
+        yield "warning", warning
+
+
+def _intrinsics_rows(label: str, intrinsics: Intrinsics) -> Rows:
+    matrix, coefficients = intrinsics.named_parameters()
+    yield label, "  ".join(f"{name} {value:.2f}" for name, value in matrix.items())
+    yield "", "  ".join([intrinsics.model, *(f"{name} {value:+.5f}" for name, value in coefficients.items())])
 
 
 def _bound_rows(quality: Quality) -> Rows:

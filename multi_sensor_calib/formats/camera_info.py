@@ -1,5 +1,6 @@
 """Converts a CameraInfo message to intrinsics."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..model.errors import InputError, finite_array, require
 from ..model.lens import Intrinsics, lens_model
+from ..model.overlay import overlaid
 from ..model.pose import checked_pose, rigid
 from ..model.rig import Camera
 from .topics import is_rectified_topic
@@ -18,13 +20,15 @@ def decode_camera_info(message: Any, rectified: bool = False) -> Intrinsics:
     projection = _read_matrix(message, "P", (3, 4))
     if rectified and projection.any():
         matrix = projection[:, :3].copy()
-    require(matrix.any(), "CameraInfo's K is all zeros: the camera is uncalibrated")
     roi = message.roi
     binning = np.array([message.binning_x or 1, message.binning_y or 1])
-    matrix[:2, 2] -= np.array([roi.x_offset, roi.y_offset]) + (binning - 1) / 2  # pixel centres are whole numbers
-    matrix[:2] /= binning[:, None]
     width = (roi.width or message.width) // binning[0]
     height = (roi.height or message.height) // binning[1]
+    if not matrix.any():
+        require(width and height, "CameraInfo's K and size are all zeros: the camera is uncalibrated")
+        return Intrinsics.uncalibrated((width, height))
+    matrix[:2, 2] -= np.array([roi.x_offset, roi.y_offset]) + (binning - 1) / 2  # pixel centres are whole numbers
+    matrix[:2] /= binning[:, None]
     if rectified:
         rotation = _read_matrix(message, "R", (3, 3))
         rotates = rotation.any() and not np.array_equal(rotation, np.eye(3))
@@ -53,12 +57,30 @@ def intrinsics_from_info(camera: Camera, message: Any) -> tuple[Intrinsics, str]
 def with_frame_offset(camera: Camera, message: Any) -> Camera:
     """Return a camera whose intrinsics the user gave, with the `frame_offset` of its CameraInfo unless they have one.
 
-    ROS's tools project with the CameraInfo, whichever intrinsics the calibration uses.
+    ROS's tools project with the CameraInfo, whichever intrinsics the calibration uses. If the user gave only the
+    resolution and the lens model, and the CameraInfo has intrinsics of that kind, they are taken whole.
     """
+    if camera.intrinsics and not camera.intrinsics.is_calibrated:
+        with suppress(InputError):
+            camera = overlaid(Camera(decode_camera_info(message, _is_rectified(camera))), camera)
     if camera.intrinsics is None or camera.intrinsics.frame_offset is not None:
         return camera
     offset = _frame_offset(message, _is_rectified(camera))
     return replace(camera, intrinsics=replace(camera.intrinsics, frame_offset=offset))
+
+
+def require_replaceable(camera: Camera, message: Any, intrinsics: Intrinsics) -> None:
+    """Raise InputError unless intrinsics that were estimated from the camera's images can replace its CameraInfo."""
+    roi = message.roi
+    is_cropped = roi.x_offset or roi.y_offset or (roi.width or message.width) != message.width
+    is_cropped = is_cropped or (roi.height or message.height) != message.height
+    kept = "so the driver's calibration is left as it is"
+    require(not _is_rectified(camera), f"{camera.topic} has rectified images, {kept}: calibrate from its raw ones")
+    is_whole = not is_cropped and max(message.binning_x, message.binning_y) <= 1
+    require(is_whole, f"{camera.topic} has binned or cropped images, {kept}: calibrate from whole ones")
+    require(_frame_offset(message, False) is None, f"the R and P of {camera.info_topic} are a stereo pair's, {kept}")
+    size = message.width, message.height
+    require(not any(size) or size == intrinsics.resolution, f"{camera.info_topic} has another resolution, {kept}")
 
 
 def _is_rectified(camera: Camera) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..compute.sampling import evenly
 from ..model.data import MAX_FRAMES, Frame, Lazy, Scan
 from ..model.errors import InputError, require, suggestion
 from ..model.overlay import overlaid_rig
@@ -26,6 +27,9 @@ SHORT_RECORDING_FRAMES = 24  # the frames of a recording this short were picked 
 DEFAULT_FRAMES = 12  # of a longer recording
 MAX_CHOSEN_FRAMES = 96  # bounds fall with the square root of the count, so more would gain little
 MORE_FRAMES_FACTOR = 3
+_NOTHING_TO_CALIBRATE = (
+    "the rig needs a LiDAR, and a camera or a second LiDAR; a camera alone needs a board and --refine-intrinsics"
+)
 _DESCRIPTION_FILES = (RIG_FILE, "metadata.yaml")  # either marks its folder as a recording
 
 
@@ -87,11 +91,23 @@ class Recording:
         rows = select_keyframes(table, streams, scored_columns, count)
         return [_lazy_frame(row, lidar_streams, camera_streams) for row in rows.tolist()]
 
+    def camera_frames(self, camera_id: str, count: int | None = None) -> list[Frame]:
+        """Return up to `count` of one camera's images, evenly spread, as frames with no other sensor."""
+        require(count is None or 1 <= count <= MAX_FRAMES, f"frames must be 1 to {MAX_FRAMES}")
+        _require_known([camera_id], self.cameras, "camera")
+        aligned = self.cameras[camera_id]
+        require(aligned.stream.names, "; ".join(self.problems) or f"{aligned.stream.source} has no data")
+
+        def frame(index: int) -> Frame:
+            return Frame(aligned.stream.names[index], Lazy([camera_id], lambda _: _load(aligned, index)), {})
+
+        return list(map(frame, evenly(range(len(aligned.stream.names)), count or MAX_CHOSEN_FRAMES)))
+
     def select_streams(
         self, cameras: Collection[str] | None, lidars: Collection[str] | None
     ) -> tuple[dict[str, AlignedStream], dict[str, AlignedStream]]:
         """Return the streams of the named cameras and of the named LiDARs, in the given order. None names all."""
-        require(self.is_usable, "; ".join(self.problems) or "the rig needs a LiDAR, and a camera or a second LiDAR")
+        require(self.is_usable, "; ".join(self.problems) or _NOTHING_TO_CALIBRATE)
         require(lidars is None or lidars, "name at least one LiDAR")
         cameras = self.cameras if cameras is None else cameras
         lidars = self.lidars if lidars is None else lidars
@@ -140,7 +156,7 @@ def _read_contents(path: Path, rig: Rig | None) -> Contents:
         contents = read_kitti(path)
         return _override_rig(contents, rig) if rig else contents
     capture = read_capture(path, rig) if rig and path.is_dir() else None
-    if capture and any(stream.names for stream in capture.lidars.values()):
+    if capture and any(stream.names for stream in (capture.lidars or capture.cameras).values()):
         return capture
     bag_files = _bag_files(path)
     if bag_files:

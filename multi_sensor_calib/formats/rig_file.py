@@ -82,16 +82,17 @@ def _read_lidar(value: Any) -> Lidar:
 def _read_intrinsics(document: dict[str, Any]) -> Intrinsics:
     distortion = to_array(document.get("distortion", []), (-1,), "distortion")
     # YAML reads numbers with decimal commas as twice as many whole numbers.
-    require(len(distortion) in _DISTORTION_COUNTS, "distortion must have 4, 5 or 8 values, with decimal points")
+    require(
+        len(distortion) in _DISTORTION_COUNTS, "distortion must have 2, 4, 5, 8, 12 or 14 values, with decimal points"
+    )
     all_whole = distortion.any() and (distortion == distortion.round()).all()
     require(len(distortion) < 8 or not all_whole, "distortion needs decimal points")
-    return build_record(
-        Intrinsics,
-        document,
-        matrix=get_array(document, "intrinsic", (3, 3)),
-        distortion=tuple(distortion),
-        model=lens_model(_keyword(document, "model", Intrinsics.model), distortion),
-    )
+    model = lens_model(_keyword(document, "model", Intrinsics.model), distortion)
+    if not document.keys() & {"intrinsic", "distortion"}:
+        unknown = build_record(Intrinsics, document, matrix=np.zeros((3, 3)), model=model)
+        return Intrinsics.uncalibrated(unknown.resolution, model) if model == "equirectangular" else unknown
+    matrix = get_array(document, "intrinsic", (3, 3))
+    return build_record(Intrinsics, document, matrix=matrix, distortion=tuple(distortion), model=model)
 
 
 def _read_poses(document: dict[str, Any], T_body_sensor: np.ndarray) -> dict[str, np.ndarray]:
@@ -116,6 +117,8 @@ def _keyword(document: dict[str, Any], key: str, default: str) -> str:
 def _camera_document(camera: Camera) -> dict[str, Any]:
     document = _sensor_document(camera)
     intrinsics = {name: value for name, value in document.pop("intrinsics", {}).items() if value is not False}
+    if camera.intrinsics and not camera.intrinsics.is_calibrated:
+        del intrinsics["matrix"], intrinsics["distortion"]
     return {_KEY_OF_FIELD.get(name, name): value for name, value in intrinsics.items()} | document
 
 

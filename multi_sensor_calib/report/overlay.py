@@ -75,7 +75,7 @@ def visible_points(
     projections = projections[indices]
     ranges = np.linalg.norm(in_camera[indices], axis=1)
 
-    cell_px = max(2.0, intrinsics.matrix[0, 0] * np.radians(DEPTH_BUFFER_CELL_DEG))
+    cell_px = max(2.0, intrinsics.focal_length * np.radians(DEPTH_BUFFER_CELL_DEG))
     columns, rows = ((projections + 0.5) // cell_px).astype(int).T
     depth_buffer = np.full((rows.max(initial=0) + 1, columns.max(initial=0) + 1), np.inf)
     np.minimum.at(depth_buffer, (rows, columns), ranges)

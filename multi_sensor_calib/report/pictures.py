@@ -79,7 +79,7 @@ def _camera_picture(
     by_reflectivity = result.quality.method == "board" and bool(points[:, 3].any())
 
     def layer(pose: np.ndarray | None) -> str:
-        if pose is None or lens is None:
+        if pose is None or lens is None or not lens.is_calibrated:
             return ""
         return _png_url(scan_layer(points, lens, pose, size, by_reflectivity))
 

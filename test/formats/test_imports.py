@@ -76,8 +76,8 @@ def test_kalibr(tmp_path):
     chain = {"cam0": lens | {"T_cam_imu": first.tolist()}, "cam1": lens | {"T_cn_cnm1": (INTO_CAMERA @ MOUNT).tolist()}}
     camera = imported(saved(tmp_path, yaml.safe_dump(chain))).cameras["cam1"]
     assert pixel(camera.mount, camera.intrinsics.matrix) == PIXEL
-    with pytest.raises(InputError, match="cam0: the camera_model 'omni' is not supported"):
-        imported(saved(tmp_path, "cam0: {camera_model: omni}"))
+    with pytest.raises(InputError, match="cam0: the camera_model 'ocam' is not one of"):
+        imported(saved(tmp_path, "cam0: {camera_model: ocam}"))
 
 
 def test_opencalib(tmp_path):

@@ -53,13 +53,13 @@ def lens_of(folder, document):
 
 @pytest.mark.parametrize("suffix", ["yaml", "xml", "json"])
 @pytest.mark.parametrize("xi", [1.2, np.array([[1.2]])])
-def test_an_omnidir_file_as_opencv_writes_it_is_refused(tmp_path, suffix, xi):
+def test_an_omnidir_file_as_opencv_writes_it_keeps_xi(tmp_path, suffix, xi):
     storage = cv2.FileStorage(str(tmp_path / f"front.{suffix}"), cv2.FILE_STORAGE_WRITE)
     for key, value in (OPENCV | {"camera_matrix": MATRIX, "distortion_coefficients": np.array([D]), "xi": xi}).items():
         storage.write(key, value)
     storage.release()
-    with pytest.raises(InputError, match="'xi'"):
-        imported(tmp_path / f"front.{suffix}")
+    lens = imported(tmp_path / f"front.{suffix}").cameras["front"].intrinsics
+    assert (lens.model, lens.distortion) == ("unified", pytest.approx((1.2, *D)))
 
 
 @pytest.mark.parametrize("tool", DOCUMENTS)
@@ -79,6 +79,8 @@ def test_an_omnidir_file_as_opencv_writes_it_is_refused(tmp_path, suffix, xi):
 )
 def test_every_importer_names_what_it_cannot_take(tmp_path, tool, extra):
     [key] = extra
+    if tool == "opencv" and key in ("xi", "model_type"):  # together, these are its omnidir model
+        extra, key = {"model_type": "MEI"}, "needs xi"
     with pytest.raises(InputError, match=key):
         lens_of(tmp_path, DOCUMENTS[tool](extra))
 
@@ -105,7 +107,7 @@ def test_a_fisheye_is_never_read_as_a_pinhole(tmp_path, extra):
 def test_kalibr(tmp_path):
     with pytest.raises(InputError, match="'distortion_coeffs'"):
         lens_of(tmp_path, DOCUMENTS["kalibr"]({"distortion_model": "none"}))
-    with pytest.raises(InputError, match=r"'omni'.*xi"):
+    with pytest.raises(InputError, match="'omni': intrinsics must be 5"):
         lens_of(tmp_path, DOCUMENTS["kalibr"]({"camera_model": "omni"}))
 
 
@@ -114,10 +116,10 @@ def test_kitti(tmp_path):
         imported(saved(tmp_path, exported("kitti") + b"distortion: -0.2 0.06 0 0 0\n"))
 
 
-@pytest.mark.parametrize(("index", "name"), [(8, "s1"), (13, "tauY")])
-def test_camera_info_with_thin_prism_or_tilt_terms(index, name):
-    with pytest.raises(InputError, match=name):
-        decode_camera_info(Messages().info(d=0.01 * np.eye(14)[index], model="rational_polynomial"))
+@pytest.mark.parametrize(("index", "model"), [(8, "thin_prism"), (13, "tilted_sensor")])
+def test_camera_info_with_thin_prism_or_tilt_terms(index, model):
+    lens = decode_camera_info(Messages().info(d=0.01 * np.eye(14)[index], model="rational_polynomial"))
+    assert (lens.model, lens.distortion[index]) == (model, 0.01)
 
 
 def test_rig_yaml(tmp_path):

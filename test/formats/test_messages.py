@@ -239,8 +239,7 @@ def test_binning_and_roi_follow_the_pixels():
 
 
 def test_an_all_zero_k_is_uncalibrated():
-    with pytest.raises(InputError, match="uncalibrated"):
-        decode_camera_info(make.info(k=np.zeros((3, 3)), model=""))
+    assert not decode_camera_info(make.info(k=np.zeros((3, 3)), model="")).is_calibrated
 
 
 def test_agrees_with_sensor_msgs_py():

@@ -13,6 +13,7 @@ from ..frame_tree import Link, pose_from_quaternion
 from ..values import convert, get, required
 from .guesses import ExchangeContext
 from .job import ExportedSensor, ExportJob, Files, format_decimal
+from .ros_camera import message_text
 from .source import ImportedSensors, SourceFile, is_lidar_name
 
 _CAMERA_NAME = re.compile(r"cam|[0-9]mm|fisheye")
@@ -58,6 +59,8 @@ def write(job: ExportJob) -> Files:
     for child in job.children:
         name = f"lidar_{child.id}" if child.key.is_lidar and child.id in camera_ids else child.id
         files[f"{name}_extrinsics.yaml"] = _extrinsics_text(job.root_frame, child).encode()
+        if child.has_new_intrinsics:
+            files[f"{name}_intrinsics.yaml"] = message_text(child.required_intrinsics(), child.frame).encode()
     return files
 
 

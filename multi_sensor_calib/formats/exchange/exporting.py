@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from ...model.errors import require, suggestion, within
+from ...model.intrinsics_result import IntrinsicsResult
 from ...model.keys import LIDAR, lidar_key
 from ...model.relate import transform_between
 from ...model.result import Result
 from ...model.rig import Rig
 from ...model.tf_frames import child_frames, child_intrinsics
 from .guesses import ExchangeContext
-from .job import ExportedSensor, ExportJob, Files
+from .job import ExportedLenses, ExportedSensor, ExportJob, Files
 from .source import SourceFile
-from .table import EXPORTERS
+from .table import EXPORTERS, LENS_EXPORTERS
 
 
 def select_results(results: Sequence[Result], sensor_ids: Collection[str] | None) -> list[Result]:
@@ -41,7 +42,7 @@ def export(
     """
     require(to in EXPORTERS, f"there is no format {to!r}; {suggestion(to, EXPORTERS)}")
     exporter = EXPORTERS[to]
-    require(base is None or exporter.takes_base, f"{to} takes no --base: its files hold nothing but the transforms")
+    require(base is None or exporter.takes_base, f"{to} takes no --base: its files hold nothing but the calibration")
     passed = []
     for result in results:
         if result.passed:
@@ -61,7 +62,18 @@ def export(
         with within(base):
             base_file = SourceFile.read(base)
     job = ExportJob(root_id, root_frame, children, context, root_result.vehicle_id, rig, base_file, scan_origins or {})
+    if not exporter.holds_intrinsics:
+        job.note_new_intrinsics(to)
     return exporter.write(job)
+
+
+def export_intrinsics(results: Sequence[IntrinsicsResult], to: str, context: ExchangeContext) -> Files:
+    """Return the files for cameras that were calibrated on their own, or none if no result passed."""
+    require(to in LENS_EXPORTERS, f"these results hold only intrinsics: export them to {' or '.join(LENS_EXPORTERS)}")
+    for result in (result for result in results if not result.passed):
+        context.note(f"{result.cam_id!r} is not exported, since its calibration failed")
+    intrinsics = {result.cam_id: result.intrinsics for result in results if result.intrinsics}
+    return LENS_EXPORTERS[to](ExportedLenses(intrinsics, context)) if intrinsics else {}
 
 
 def _result_of_root(results: Sequence[Result]) -> Result:
@@ -79,7 +91,7 @@ def _exported_sensors(passed: Sequence[Result], root_id: str, root_frame: str, r
         T_root_child = transform_between(passed, root_id, key.id, LIDAR, key.type).pose
         frame, T_sensor_frame = frames[key]
         intrinsics = child_intrinsics(result, names[key], rig)
-        sensors.append(ExportedSensor(key, frame, T_root_child, intrinsics, T_sensor_frame))
+        sensors.append(ExportedSensor(key, frame, T_root_child, intrinsics, T_sensor_frame, result.has_new_intrinsics))
     return sensors
 
 

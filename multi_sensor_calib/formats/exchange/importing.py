@@ -51,6 +51,9 @@ def _read(source: SourceFile, context: ExchangeContext) -> tuple[Rig, list[Link]
     for importer in IMPORTERS.values():
         if importer.recognises(source):
             sensors = importer.read(source, context)
+            for name, camera in sensors.cameras.items():
+                is_usable = camera.intrinsics is None or camera.intrinsics.is_calibrated
+                require(is_usable, f"the matrix of {name!r} is all zeros: the camera is uncalibrated")
             return Rig(sensors.cameras, sensors.lidars, vehicle_id=sensors.vehicle_id), list(sensors.links)
     if source.document.keys() & {"cameras", "lidars"}:
         return parse_rig(source.content), []

@@ -28,6 +28,7 @@ class ExportedSensor:
     pose: np.ndarray
     intrinsics: Intrinsics | None = None
     T_sensor_frame: np.ndarray = field(default_factory=rigid)
+    has_new_intrinsics: bool = False  # if so, the pose holds only together with them
 
     @property
     def id(self) -> str:
@@ -49,6 +50,16 @@ class ExportedSensor:
         if self.intrinsics is None:
             raise InputError(f"the result for {self.id!r} has no intrinsics: give them with --rig")
         return self.intrinsics
+
+
+@dataclass(frozen=True, eq=False)
+class ExportedLenses:
+    """The input of the formats that describe only cameras: intrinsics, and any poses in one frame and topics, by id."""
+
+    intrinsics: Mapping[str, Intrinsics]
+    context: ExchangeContext
+    poses: Mapping[str, np.ndarray] = field(default_factory=dict)
+    topics: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +112,25 @@ class ExportJob:
     def pinhole_intrinsics(self, camera: ExportedSensor, tool: str) -> Intrinsics:
         """Return the camera's intrinsics, for a tool without distortion, and note if the camera has some."""
         intrinsics = camera.required_intrinsics()
-        if any(intrinsics.distortion) or intrinsics.model == "equidistant":
-            self.context.note(f"{tool} has no distortion: undistort the images of {camera.id!r} to the same matrix")
-        return intrinsics
+        if not intrinsics.is_undistorted:
+            self.context.note(f"{tool} has no distortion: undistort the images of {camera.id!r} to the file's matrix")
+        return intrinsics.pinhole()
+
+    def note_new_intrinsics(self, tool: str) -> None:
+        """Note the cameras whose poses need their new intrinsics, for a tool whose files cannot hold any."""
+        for camera in (child for child in self.children if child.has_new_intrinsics):
+            self.context.note(
+                f"the pose of {camera.id!r} holds only with its new intrinsics, for which {tool} has no place: give "
+                "the camera those of `export --to ros` too"
+            )
+
+    def lenses(self, tool: str) -> ExportedLenses:
+        cameras, described = self.cameras(tool), self.rig.cameras if self.rig else {}
+        intrinsics = {camera.id: camera.required_intrinsics() for camera in cameras}
+        topics = {name: camera.topic for name, camera in described.items()}
+        return ExportedLenses(
+            intrinsics, self.context, {camera.id: camera.rectified_pose for camera in cameras}, topics
+        )
 
 
 def format_decimal(value: float) -> str:

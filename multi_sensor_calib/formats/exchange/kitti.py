@@ -67,14 +67,15 @@ def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
 def mounted_camera(table: Table, n: int, resolution: tuple[int, int]) -> Camera:
     """Return camera n, with its mount in the LiDAR's frame."""
     intrinsics, T_camera_reference = _read_camera(table, n, resolution)
-    return Camera(intrinsics, mount=inverse(T_camera_reference @ _read_extrinsic(table)))
+    mount = inverse(T_camera_reference @ _read_extrinsic(table))
+    return Camera(intrinsics, mount=mount, readout_time=0.0)  # KITTI's cameras have global shutters
 
 
 def write(job: ExportJob) -> Files:
     cameras = job.cameras("KITTI")
     if job.base:
         require(len(cameras) == 1, "KITTI has one transform for all its cameras: choose a camera with --sensor")
-        return {job.base.path.name: _corrected_text(job.base, cameras[0], job.context).encode()}
+        return {job.base.path.name: _corrected_text(job.base, cameras[0], job).encode()}
     files = {}
     for camera in cameras:
         files[f"{camera.id}.txt"] = _new_text(camera, job.pinhole_intrinsics(camera, "KITTI")).encode()
@@ -90,21 +91,29 @@ def _new_text(camera: ExportedSensor, intrinsics: Intrinsics) -> str:
     return "".join(f"{key}: {_format_matrix(matrix)}\n" for key, matrix in matrices.items())
 
 
-def _corrected_text(base: SourceFile, camera: ExportedSensor, context: ExchangeContext) -> str:
-    """Return the user's file with only the LiDAR's extrinsic replaced."""
+def _corrected_text(base: SourceFile, camera: ExportedSensor, job: ExportJob) -> str:
+    """Return the user's file with only the LiDAR's extrinsic replaced, and the camera's P if its intrinsics are new."""
     table = parse(base.content)
     key = next((key for key in _EXTRINSIC_KEYS if key in table), None)
     require(key, "--base must have both the cameras and Tr_velo_to_cam, like the object benchmark's files")
     numbered = re.fullmatch(r"(?:cam|camera|image)_?0?([0-3])", camera.id)
     n = int(numbered[1]) if numbered else _LEFT_COLOUR_CAMERA
-    context.note(f"{key} is set so that P{n} is {camera.id!r}; the other cameras move with it")
+    job.context.note(f"{key} is set so that P{n} is {camera.id!r}; the other cameras move with it")
     calibrated = camera.required_intrinsics()
     in_base, T_camera_reference = _read_camera(table, n, calibrated.resolution)
-    same_matrix = np.allclose(in_base.matrix, calibrated.matrix, atol=0.01)
-    require(same_matrix, f"P{n} of --base is not the matrix that {camera.id!r} was calibrated with")
-    T_reference_lidar = inverse(camera.rectified_pose @ T_camera_reference)
-    values = _format_matrix(T_reference_lidar[:3])
-    return re.sub(rf"^([ \t]*{key}[: \t]+)[^\r\n]*", lambda line: line[1] + values, base.text, flags=re.MULTILINE)
+    text = base.text
+    if camera.has_new_intrinsics:
+        projection = np.linalg.solve(in_base.matrix, _read_matrix(table, (3, 4), f"P{n}"))
+        text = _with_line(text, f"P{n}", job.pinhole_intrinsics(camera, "KITTI").matrix @ projection)
+    else:
+        same_matrix = np.allclose(in_base.matrix, calibrated.matrix, atol=0.01)
+        require(same_matrix, f"P{n} of --base is not the matrix that {camera.id!r} was calibrated with")
+    return _with_line(text, str(key), inverse(camera.rectified_pose @ T_camera_reference)[:3])
+
+
+def _with_line(text: str, key: str, matrix: np.ndarray) -> str:
+    values = _format_matrix(matrix)
+    return re.sub(rf"^([ \t]*{key}[: \t]+)[^\r\n]*", lambda line: line[1] + values, text, flags=re.MULTILINE)
 
 
 def _read_resolution(table: Table, n: int, context: ExchangeContext) -> tuple[int, int]:

@@ -78,6 +78,9 @@ def write(job: ExportJob) -> Files:
             raise InputError(f"{camera.id!r} is placed in the world, so --base needs a PoseGnss")
         T_parent_body = inverse(T_vehicle_parent) @ T_vehicle_root @ camera.rectified_pose @ inverse(T_BODY_OPTICAL)
         _set_pose(fields, T_parent_body, job.context)
+        if job.base and camera.has_new_intrinsics:
+            new = _new_camera(camera.id, job.pinhole_intrinsics(camera, "MetaCar"))
+            fields.update({key: new[key] for key in ("Fov", "IntrinsicMatrix", "ImageW", "ImageH")})
     if job.base:
         return {job.base.path.name: dump_json_like(job.base.text, document)}
     return {"metacar.json": dump_json_like("{\n}", document)}

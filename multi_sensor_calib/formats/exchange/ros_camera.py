@@ -1,16 +1,22 @@
-"""Reads the ROS calibrator's YAML, and a CameraInfo message as YAML, which is also Apollo's intrinsics file."""
+"""Reads and writes the ROS calibrator's YAML, and a CameraInfo message as YAML, which is Apollo's intrinsics file."""
 
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from ...model.lens import Intrinsics
 from ...model.lens_keys import require_whole_lens
 from ...model.rig import Camera
 from ..camera_info import decode_camera_info
+from ..documents import dump_yaml
 from ..values import convert, get, required, to_array, to_mapping
 from .guesses import ExchangeContext
+from .job import ExportedLenses, Files
 from .source import ImportedSensors, SourceFile, matrix_data
+
+ROS_MODELS = ("plumb_bob", "rational_polynomial", "equidistant")
+_CALIBRATOR_KEYS = ("camera_matrix", "distortion_coefficients", "rectification_matrix", "projection_matrix")
 
 
 def recognises(source: SourceFile) -> bool:
@@ -24,6 +30,36 @@ def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
     if not rectified:  # P alone describes a rectified image, whatever the lens
         require_whole_lens(source.document, intrinsics)
     return ImportedSensors({_camera_id(source): Camera(intrinsics)})
+
+
+def write(lenses: ExportedLenses) -> Files:
+    files = {}
+    for name, intrinsics in lenses.intrinsics.items():
+        if intrinsics.model not in ROS_MODELS:
+            lenses.context.note(f"ROS's own tools cannot rectify the {intrinsics.model} images of {name!r}")
+        width, height = intrinsics.resolution
+        document: dict[str, Any] = {"image_width": width, "image_height": height, "camera_name": name}
+        document["distortion_model"] = intrinsics.model
+        for key, values in zip(_CALIBRATOR_KEYS, _matrices(intrinsics), strict=True):
+            document[key] = {"rows": len(values), "cols": values.shape[1], "data": values.ravel().tolist()}
+        files[f"{name}.yaml"] = dump_yaml(document).encode()
+    return files
+
+
+def message_text(intrinsics: Intrinsics, frame: str) -> str:
+    """Return the intrinsics as a CameraInfo message in YAML."""
+    width, height = intrinsics.resolution
+    document = {"header": {"frame_id": frame}, "height": height, "width": width, "distortion_model": intrinsics.model}
+    matrices = {letter: values.ravel().tolist() for letter, values in zip("KDRP", _matrices(intrinsics), strict=True)}
+    return dump_yaml(document | matrices)
+
+
+def _matrices(intrinsics: Intrinsics) -> list[np.ndarray]:
+    """Return K, D, R and P. The last two place the camera's TF frame as `frame_offset` says."""
+    T_image_frame = np.eye(4) if intrinsics.frame_offset is None else intrinsics.frame_offset
+    rotation = T_image_frame[:3, :3].T
+    projection = intrinsics.pinhole().matrix @ np.c_[np.eye(3), rotation @ T_image_frame[:3, 3]]
+    return [intrinsics.matrix, np.array([intrinsics.distortion]), rotation, projection]
 
 
 def _camera_info(document: dict[str, Any], rectified: bool) -> SimpleNamespace:

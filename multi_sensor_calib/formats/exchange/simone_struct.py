@@ -75,6 +75,7 @@ def read(source: SourceFile, context: ExchangeContext) -> ImportedSensors:
 
 
 def write(job: ExportJob) -> Files:
+    job.note_new_intrinsics("SimOne's struct")
     if job.base:
         return {job.base.path.name: _corrected_content(job, job.base.content)}
     return {"simone_sensors.bin": _new_container(job)}

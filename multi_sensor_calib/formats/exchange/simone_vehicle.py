@@ -55,6 +55,9 @@ def write(job: ExportJob, base: SourceFile) -> Files:
         entry = entries[sensor.key]
         values = calibrated_xyz_rpy(T_vehicle_root, sensor, _xyz_rpy(entry))
         entry.update(zip(AXES, values.tolist(), strict=True))
+        if sensor.has_new_intrinsics:
+            with within(sensor.key):
+                _set_intrinsics(entry, sensor.required_intrinsics())
     return {base.path.name: dump_json_like(base.text, base.document)}
 
 
@@ -75,6 +78,18 @@ def _sensor_entries(source: SourceFile) -> dict[SensorKey, dict[str, Any]]:
 
 def _xyz_rpy(entry: dict[str, Any]) -> list[float]:
     return [get(entry, axis, float) for axis in AXES]
+
+
+def _set_intrinsics(entry: dict[str, Any], intrinsics: Intrinsics) -> None:
+    is_pinhole = intrinsics.lens.is_pinhole and not any(intrinsics.distortion[len(_DISTORTION_KEYS) :])
+    require(is_pinhole, f"SimOne has no place for its new intrinsics, whose model is {intrinsics.model}")
+    (fx, _, cx), (_, fy, cy), _ = intrinsics.matrix.tolist()
+    parameters = entry["params"] = to_mapping(entry.get("params"), "params")
+    lens = parameters["distortion"] = to_mapping(parameters.get("distortion"), "distortion")
+    lens.update(focalLengthX=fx, focalLengthY=fy, offsetCx=cx, offsetCy=cy)
+    lens.update(zip(_DISTORTION_KEYS, (*intrinsics.distortion, 0.0, 0.0, 0.0), strict=False))
+    parameters["resolutionWidth"], parameters["resolutionHeight"] = intrinsics.resolution
+    parameters["horizontalFOV"] = float(np.degrees(2 * np.arctan(intrinsics.resolution[0] / 2 / fx)))
 
 
 def _read_intrinsics(parameters: dict[str, Any]) -> Intrinsics:

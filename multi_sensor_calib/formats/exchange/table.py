@@ -1,11 +1,13 @@
 """Lists every format that can be imported or exported."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from . import (
     apollo,
     autoware,
+    camodocal,
     kalibr,
     kitti,
     metacar,
@@ -18,7 +20,7 @@ from . import (
     simone_vehicle,
 )
 from .guesses import ExchangeContext
-from .job import ExportJob, Files
+from .job import ExportedLenses, ExportJob, Files
 from .source import ImportedSensors, SourceFile
 
 
@@ -30,6 +32,11 @@ class Importer(NamedTuple):
 class Exporter(NamedTuple):
     write: Callable[[ExportJob], Files]
     takes_base: bool  # whether it can correct a copy of the tool's own file
+    holds_intrinsics: bool = True
+
+
+def _write_lenses(name: str, job: ExportJob) -> Files:
+    return LENS_EXPORTERS[name](job.lenses(name))
 
 
 def _write_simone(job: ExportJob) -> Files:
@@ -50,18 +57,25 @@ IMPORTERS = {
         "nuScenes": nuscenes,
         "OpenCalib": opencalib,
         "Kalibr": kalibr,
+        "camodocal": camodocal,
         "Autoware": autoware,
         "Apollo": apollo,
         "ROS camera_info": ros_camera,
         "OpenCV FileStorage": opencv,
     }.items()
 }
+LENS_EXPORTERS: dict[str, Callable[[ExportedLenses], Files]] = {
+    "ros": ros_camera.write,
+    "opencv": opencv.write,
+    "kalibr": kalibr.write,
+}
 EXPORTERS = {
-    "launch": Exporter(ros_frames.write_launch, takes_base=False),
-    "urdf": Exporter(ros_frames.write_urdf, takes_base=False),
-    "autoware": Exporter(autoware.write, takes_base=True),
+    "launch": Exporter(ros_frames.write_launch, takes_base=False, holds_intrinsics=False),
+    "urdf": Exporter(ros_frames.write_urdf, takes_base=False, holds_intrinsics=False),
+    "autoware": Exporter(autoware.write, takes_base=True, holds_intrinsics=False),
     "apollo": Exporter(apollo.write, takes_base=False),
     "kitti": Exporter(kitti.write, takes_base=True),
     "simone": Exporter(_write_simone, takes_base=True),
     "metacar": Exporter(metacar.write, takes_base=True),
+    **{name: Exporter(partial(_write_lenses, name), takes_base=False) for name in LENS_EXPORTERS},
 }
