@@ -15,4 +15,5 @@ string method                      # auto (the default), scene or board
 Board board
 Tolerance tolerance                # the largest 95% bounds that pass; zero: 0.5 degrees and 0.15 m
 float64 sync_tolerance             # seconds; zero: unknown. Give 1e-9 for stamps that are exact.
+bool refine_intrinsics             # for the initiator; Calibrate and Solve have a field of their own
 float64[] hint                     # a likely extrinsic, 4x4 row-major

@@ -15,3 +15,7 @@ Profile[] profiles           # none, or one for each of the six axes
 Diagnostics diagnostics      # how the result was reached
 float64 projection_deg       # the 95% bound on the direction in which a pixel looks; the tolerance limits this
 PoseDistance mount_deviation # of the estimate from the sensor's mount
+float64 readout_time_s       # of a rolling shutter, from the top row to the bottom one, if the motion shows it
+float64 readout_time_bound_s # its 95% bound
+IntrinsicsBounds intrinsics_bounds  # set if the result's intrinsics are estimated, and not the camera's
+Intrinsics corrected_intrinsics     # what the data prefers, in a failure that blames the intrinsics

@@ -14,6 +14,7 @@ PoseDistance mount_tolerance  # the 95% bound on the mount's error; unset: the r
 Intrinsics intrinsics
 string info_topic
 uint8 rectified  # UNKNOWN, YES or NO
+float64 readout_time  # seconds from the top row to the bottom one; zero: unknown. Give 1e-9 for a global shutter.
 
 # LiDARs
 uint8 beam       # the number of beams; zero: unknown

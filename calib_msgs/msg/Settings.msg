@@ -3,3 +3,4 @@ string method
 Board board
 Tolerance tolerance
 float64 sync_tolerance
+bool refine_intrinsics

@@ -18,9 +18,11 @@ GET_SENSOR_DATA = "sdau/get_sensor_data"
 GET_RIG_DATA = "sdau/get_rig_data"
 GET_FOUND_RIG = "sdau/get_rig"
 FOUND_RIG = "sdau/rig"
+SET_INTRINSICS = "sdau/set_intrinsics"
 
 CALIBRATE = "jcu/calibrate"
 CALIBRATE_RIG = "jcu/calibrate_rig"
+CALIBRATE_INTRINSICS = "jcu/calibrate_intrinsics"
 CHECK_DRIFT = "jcu/check_drift"
 SOLVE = "jcu/solve"
 

@@ -10,6 +10,7 @@ from ..formats.rig_file import parse_rig, read_rig, rig_text
 from ..model.config import Config
 from ..model.errors import InputError, ServiceError, require
 from ..model.keys import Pair
+from ..model.lens import Intrinsics
 from ..model.overlay import overlaid
 from ..model.rig import Rig
 from ..model.stamps import now_ns
@@ -82,6 +83,13 @@ class Configuration:
         require(rig.sensors, "the rig has no sensors")
         with writing(self._folder):
             self._replace_rig(_checked_text(rig))
+
+    def replace_intrinsics(self, camera_id: str, intrinsics: Intrinsics | None) -> None:
+        """Store the rig with these intrinsics, if it gives any for the camera."""
+        rig = self.stored_rig()
+        if camera_id in rig.cameras and rig.cameras[camera_id].intrinsics:
+            camera = replace(rig.cameras[camera_id], intrinsics=intrinsics)
+            self.set_rig(replace(rig, cameras={**rig.cameras, camera_id: camera}))
 
     def adopt(self, rig: Rig) -> None:
         """Store a rig given at start-up, unless the last start did: a restart must not undo what was set since."""

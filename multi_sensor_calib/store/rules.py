@@ -6,6 +6,7 @@ from ..model.config import Config
 from ..model.errors import InputError, ServiceError
 from ..model.history import Record
 from ..model.keys import Pair
+from ..model.lens import Intrinsics
 from ..model.result import Result
 from ..model.rig import Rig
 from ..model.stamps import DAY_NS
@@ -26,7 +27,7 @@ class Rules:
         except (ServiceError, InputError) as error:
             self._configuration_error = str(error)
 
-    def rejection_reason(self, result: Result) -> str:
+    def rejection_reason(self, result: Result, checks_intrinsics: bool = True) -> str:
         """Return why the result cannot be in force with this configuration, or an empty string if it can."""
         if not result.passed:
             return "the calibration failed"
@@ -35,9 +36,20 @@ class Rules:
         vehicle_id = self._config_or_rig(result).vehicle_id
         if result.vehicle_id != vehicle_id:
             return f"it is for the vehicle_id {result.vehicle_id!r}, and the configuration's is {vehicle_id!r}"
-        for rig, source in ((self._rig, "the rig gives"), (self._observed_rig, "the SDAU reports")):
-            if _intrinsics_differ(result, rig):
-                return f"it was made with other intrinsics than {source} for camera {result.child_id!r}"
+        return self._intrinsics_conflict(result) if checks_intrinsics else ""
+
+    def _intrinsics_conflict(self, result: Result) -> str:
+        """Return why the result's intrinsics are not known to be the camera's, if they are not."""
+        sources = {"the rig gives": self._rig, "the SDAU reports": self._observed_rig}
+        known = {source: lens for source, rig in sources.items() if (lens := _known_intrinsics(result, rig))}
+        differing = [source for source, lens in known.items() if _intrinsics_differ(result.intrinsics, lens)]
+        if result.has_new_intrinsics and (differing or not known):
+            return (
+                f"camera {result.child_id!r} does not report its new intrinsics yet: apply it with set_camera_info, or "
+                "give them to the driver and the rig"
+            )
+        if differing:
+            return f"it was made with other intrinsics than {differing[0]} for camera {result.child_id!r}"
         return ""
 
     def record_in_force(self, result_id: int, result: Result) -> Record:
@@ -60,10 +72,11 @@ class Rules:
         return self._configs.get(result.pair, self._rig)
 
 
-def _intrinsics_differ(result: Result, rig: Rig) -> bool:
-    """Return whether the result's intrinsics are neither the camera's nor those of its undistorted images."""
+def _known_intrinsics(result: Result, rig: Rig) -> Intrinsics | None:
     camera = rig.cameras.get(result.child_id) if result.pair.child.is_camera else None
-    used = result.intrinsics
-    if camera is None or camera.intrinsics is None or used is None:
-        return False
-    return not used.matches(camera.intrinsics) and not used.matches(camera.intrinsics.as_plumb_bob())
+    return camera.intrinsics if camera and camera.intrinsics and camera.intrinsics.is_calibrated else None
+
+
+def _intrinsics_differ(used: Intrinsics | None, known: Intrinsics) -> bool:
+    """Return whether a result's intrinsics are neither the camera's nor those of its undistorted images."""
+    return used is not None and not used.matches(known) and not used.matches(known.as_plumb_bob())

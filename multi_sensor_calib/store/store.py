@@ -62,6 +62,16 @@ class Store:
             require(not reason, f"result {result_id} cannot come into force: {reason}")
             return self._decide(entry, result, rules, apply=True)
 
+    def with_new_intrinsics(self, result_id: int) -> Result:
+        """Return a result that estimated its intrinsics, and that could come into force once the camera has them."""
+        result = self.result(result_id)
+        reason = Rules(self.configuration).rejection_reason(result, checks_intrinsics=False)
+        require(not reason, f"result {result_id} cannot come into force: {reason}")
+        require(
+            result.has_new_intrinsics, f"result {result_id} has no new intrinsics: apply it without set_camera_info"
+        )
+        return result
+
     def delete_config(self, pair: Pair) -> None:
         """Delete a pair's configuration. Its result goes out of force, and stays in the history."""
         with writing(self.folder):

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 from ..model.config import Config
 from ..model.errors import ServiceError
 from ..model.history import Receipt
+from ..model.intrinsics_result import IntrinsicsResult
 from ..model.keys import CAMERA, LIDAR
 from ..model.records import CameraRecord, LidarRecord
 from ..model.relate import Relation
 from ..model.result import Result
-from ..model.rig import Rig
+from ..model.rig import Board, Rig, Settings
 from . import documents, framing
 from .arrays import BASE64
-from .fields import Table, each
+from .fields import Table, each, from_table, to_table
 from .rig_tables import FrameRecords, frame_table, read_frame, read_receipt, read_relation, read_rig_table, rig_table
 from .sensor_tables import camera_table, lidar_table, read_camera, read_lidar
 from .tables import config_table, read_config, read_result
@@ -98,6 +99,7 @@ class Client:
             child_lidar=[lidar_table(record, self._encoding) for record in child if isinstance(record, LidarRecord)],
             lidar=[lidar_table(record, self._encoding) for record in lidar],
             apply=apply,
+            refine_intrinsics=config.settings.refine_intrinsics,
         )
         return Calibration(read_result(reply["result"]), read_receipt(reply) if apply else None)
 
@@ -127,6 +129,19 @@ class Client:
             return [Calibration(result, None) for result in results]
         receipts = each(read_receipt, reply["receipts"], "receipts")
         return [Calibration(result, receipt) for result, receipt in zip(results, receipts, strict=True)]
+
+    def calibrate_intrinsics(
+        self, frames: Sequence[FrameRecords], board: Board | None = None
+    ) -> list[IntrinsicsResult]:
+        """Calibrate each camera on its own, from its images of a board."""
+        tables = [frame_table(frame, self._encoding) for frame in frames]
+        reply = self.request("calibrate_intrinsics", frames=tables, **to_table(Settings(board=board)))
+        return each(lambda table: from_table(table, IntrinsicsResult), reply["intrinsics"], "intrinsics")
+
+    def apply_result(self, result_id: int, set_camera_info: bool = False, service: str = "") -> Receipt:
+        """Put a stored result into force; with `set_camera_info`, after handing its new intrinsics to the driver."""
+        fields = {"result_id": result_id, "set_camera_info": set_camera_info, "service": service}
+        return read_receipt(self.request("apply_result", **fields))
 
     def get_transform(self, parent_id: str, child_id: str, parent_type: str = "", child_type: str = "") -> Relation:
         """Return the transform between any two sensors, from the results in force."""

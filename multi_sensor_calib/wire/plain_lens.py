@@ -42,7 +42,7 @@ def _undistortion_map(lens: Intrinsics) -> np.ndarray:
     """Return, for each pixel of the undistorted image, its place in the camera's own image: (height, width, 2)."""
     width, height = lens.resolution
     unrectified = replace(lens, rectification=None)
-    pixel_to_ray = np.linalg.inv(lens.matrix).T
+    pixel_to_ray = np.linalg.inv(lens.pinhole().matrix).T
     sources = np.empty((height, width, 2), np.float32)
     for top in range(0, height, BAND_ROWS):
         u, v = np.meshgrid(np.arange(width), np.arange(top, min(top + BAND_ROWS, height)))

@@ -105,7 +105,7 @@ def test_a_malformed_array_is_refused(text):
         ("timestamp", "yesterday"),
         ("resolution", [10**9, 10**9]),
         ("resolution", [32, 32]),
-        ("intrinsic", [0] * 9),
+        ("intrinsic", [0] * 8 + [1]),
         ("intrinsic", [float("nan")] * 9),
         ("distortion", [1] * 6),
         ("data", []),

@@ -14,7 +14,7 @@ from calib_msgs.msg import Error
 from ...model.errors import ServiceError
 from .. import names
 from ..common.calls import RemoteAction, RemoteService
-from ..common.limits import CFSU_TIMEOUT_S, LIVE_WAIT_S, SDAU_READ_TIMEOUT_S
+from ..common.limits import CFSU_TIMEOUT_S, DRIVER_TIMEOUT_S, LIVE_WAIT_S, SDAU_READ_TIMEOUT_S
 from ..common.serving import request_timeout
 from ..common.waiting import POLL_S, submit
 
@@ -35,6 +35,8 @@ class UnitClients:
                 (srv.GetResult, names.GET_RESULT),
                 (srv.GetTransform, names.GET_TRANSFORM),
                 (srv.StoreResults, names.STORE_RESULTS),
+                (srv.ApplyResult, names.APPLY_RESULT),
+                (srv.CalibrateIntrinsics, names.CALIBRATE_INTRINSICS),
                 (srv.GetSensorData, names.GET_SENSOR_DATA),
                 (srv.GetRigData, names.GET_RIG_DATA),
             )
@@ -50,6 +52,16 @@ class UnitClients:
     def cfsu(self, name: str, **fields: Any) -> Any:
         """Call a service of the CFSU, and return its response."""
         return self._call(name, CFSU_TIMEOUT_S, fields)
+
+    def apply_result(self, **fields: Any) -> Any:
+        """Have the CFSU apply a result, for which it may wait on a camera's driver, and return the receipt."""
+        return self._call(names.APPLY_RESULT, CFSU_TIMEOUT_S + 5 * DRIVER_TIMEOUT_S, fields).receipt
+
+    def calibrate_intrinsics(self, timeout: float, **fields: Any) -> list[Any]:
+        """Return the JCU's results for cameras alone. The JCU enforces the time-out."""
+        fields |= {"timeout": timeout, "caller": self._node.get_fully_qualified_name()}
+        longest_s = request_timeout(timeout, SDAU_READ_TIMEOUT_S) + CFSU_TIMEOUT_S
+        return list(self._call(names.CALIBRATE_INTRINSICS, longest_s, fields).results)
 
     def sdau(self, name: str, timeout: float, **fields: Any) -> Any:
         """Call a service of the SDAU, which may wait `timeout` seconds for live topics, and return its response."""

@@ -8,10 +8,11 @@ import msgspec
 from calib_msgs import msg
 
 from ...model.errors import ServiceError, require, within
+from ...model.intrinsics_result import IntrinsicsResult
 from ...model.relate import Relation
-from ...model.rig import Settings
+from ...model.rig import Rig, Settings
 from ...model.schema import Text, parsed
-from ...wire.fields import Count, Table, each, from_table
+from ...wire.fields import Count, Table, each, from_table, to_table
 from ...wire.rig_tables import (
     FrameRecords,
     frame_table,
@@ -60,6 +61,13 @@ class _DataOptions(msgspec.Struct):
 class _SolveOptions(msgspec.Struct):
     timeout: float = 0.0
     apply: bool = False
+    refine_intrinsics: bool = False
+
+
+class _ApplyRequest(msgspec.Struct):
+    result_id: Count
+    set_camera_info: bool = False
+    service: Text = ""
 
 
 class Operations:
@@ -76,6 +84,8 @@ class Operations:
             "get_rig": self._get_rig,
             "get_rig_data": self._get_rig_data,
             "calibrate_rig": self._calibrate_rig,
+            "calibrate_intrinsics": self._calibrate_intrinsics,
+            "apply_result": self._apply_result,
             "get_transform": self._get_transform,
         }
 
@@ -160,15 +170,32 @@ class Operations:
             answer["receipts"] = receipts
         return answer
 
+    def _calibrate_intrinsics(self, call: Call) -> Table:
+        timeout = parsed(call.request, _SolveOptions).timeout
+        rig = convert.rig_msg(Rig({}, {}, from_table(call.request, Settings)))
+        frames = each(_frame_msg, call.request.pop("frames", []), "frames")
+        results = self._units.calibrate_intrinsics(timeout, rig=rig, frames=frames)
+        return {"intrinsics": [to_table(from_message(result, IntrinsicsResult)) for result in results]}
+
+    def _apply_result(self, call: Call) -> Table:
+        self._require_write()
+        return receipt_table(convert.receipt_from(self._units.apply_result(**_request_fields(call, _ApplyRequest))))
+
     def _solve_options(self, call: Call) -> _SolveOptions:
         options = parsed(call.request, _SolveOptions)
-        if options.apply and not self._allow_write:
-            raise ServiceError("forbidden", "apply is refused, since the bridge was started without allow_write")
+        if options.apply:
+            self._require_write()
         return options
+
+    def _require_write(self) -> None:
+        if not self._allow_write:
+            raise ServiceError("forbidden", "apply is refused, since the bridge was started without allow_write")
 
     def _solve(self, call: Call, options: _SolveOptions, **goal: Any) -> tuple[list[Table], list[Table]]:
         """Calibrate, and return the tables of the results and, with `apply`, of their receipts."""
-        results = self._units.solve(options.timeout, call.abandoned, **goal)
+        results = self._units.solve(
+            options.timeout, call.abandoned, refine_intrinsics=options.refine_intrinsics, **goal
+        )
         receipts = []
         if options.apply:
             reply = self._units.cfsu(names.STORE_RESULTS, results=results, apply=True)

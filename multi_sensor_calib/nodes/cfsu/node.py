@@ -12,14 +12,18 @@ from ...formats.rig_file import read_rig
 from ...model.errors import InputError, ServiceError, checked_id, require
 from ...model.history import Receipt
 from ...model.keys import CAMERA, CAMERA_LIDAR, LIDAR, LIDAR_LIDAR, Pair
+from ...model.lens import Intrinsics
 from ...model.relate import transform_between
 from ...model.result import Result
 from ...model.rig import Rig
 from ...store.store import Store, default_folder
 from .. import convert, names
+from ..common.calls import RemoteService
+from ..common.limits import DRIVER_TIMEOUT_S
 from ..common.runtime import LATCHED, parameter, run
 from ..common.serving import serve
 from ..common.waiting import every
+from ..convert.fields import to_message
 from .tf_publisher import TfPublisher
 
 REFRESH_S = 0.5  # how soon another process's change to the store, or to the TF tree, is followed
@@ -34,6 +38,8 @@ class Cfsu(Node):
         recording = parameter(self, "input", "", "A capture folder or bag whose rig is taken likewise")
         self._store = Store(folder or default_folder())
         self._tf = TfPublisher(self)
+        self._set_intrinsics = RemoteService(self, srv.SetIntrinsics, names.SET_INTRINSICS)
+        self._get_found_rig = RemoteService(self, srv.GetRig, names.GET_FOUND_RIG)
         self._logged_problems: set[str] = set()
         if recording or rig_file:
             self._adopt(_given_rig(recording, rig_file))
@@ -131,8 +137,20 @@ class Cfsu(Node):
         results = list(map(convert.result_from, request.results))
         response.receipts = self._receipts(self._store.add(results, request.apply))
 
-    def _apply_result(self, request: Any, response: Any) -> None:
+    async def _apply_result(self, request: Any, response: Any) -> None:
+        if request.set_camera_info:
+            await self._hand_to_driver(request.result_id, request.service)
         [response.receipt] = self._receipts([self._store.apply(request.result_id)])
+
+    async def _hand_to_driver(self, result_id: int, service: str) -> None:
+        """Have the SDAU give a result's new intrinsics to the camera's driver, and then follow it in the stored rig."""
+        result, configuration = self._store.with_new_intrinsics(result_id), self._store.configuration
+        intrinsics = to_message(result.intrinsics, Intrinsics)
+        request = srv.SetIntrinsics.Request(cam_id=result.child_id, intrinsics=intrinsics, service=service)
+        await self._set_intrinsics.call(request, 4 * DRIVER_TIMEOUT_S)
+        found = await self._get_found_rig.call(srv.GetRig.Request(), DRIVER_TIMEOUT_S)
+        configuration.observe(convert.rig_from(found.rig))
+        configuration.replace_intrinsics(result.child_id, result.intrinsics)
 
     def _get_result(self, request: Any, response: Any) -> None:
         record = self._store.result_in_force(convert.pair_of(request))

@@ -33,7 +33,7 @@ def camera_info_message(lens: Intrinsics, header: Header) -> CameraInfo:
     rectification = np.eye(3) if lens.rectification is None else lens.rectification
     info.k = lens.matrix.ravel()
     info.r = rectification.ravel()
-    info.p = np.column_stack([lens.matrix, np.zeros(3)]).ravel()
+    info.p = np.column_stack([lens.pinhole().matrix, np.zeros(3)]).ravel()
     return info
 
 

@@ -87,6 +87,8 @@ def _item_value(field: FieldSchema, value: Any) -> Any:
         return _OPTIONAL_BOOLS.index(value)
     if value is None:
         return field.external.ros_none[0] if field.base is float else field.base()
+    if field.base is float and value == 0:
+        return field.external.ros_zero or float(value)
     return field.base(value)  # rclpy needs Python's own types
 
 
@@ -123,6 +125,8 @@ def _read_float(field: FieldSchema, value: float) -> float | None:
         none_values = field.external.ros_none
         if value in none_values or (math.isnan(value) and any(map(math.isnan, none_values))):
             return None
+    if field.external.ros_zero and value == field.external.ros_zero:
+        return 0.0
     if field.limits is None:
         return value
     with within(field.key):

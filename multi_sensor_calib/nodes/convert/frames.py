@@ -18,9 +18,9 @@ from .setup import config_from, rig_from, sync_tolerance_field
 def records_of(rig: Rig, frame: Frame) -> tuple[list[CameraRecord], list[LidarRecord]]:
     """Return the frame's images and scans of the rig's sensors, skipping cameras that have no intrinsics."""
     cameras = [
-        CameraRecord(sensor_id, frame.images[sensor_id], camera.intrinsics, camera.frame, frame.name)
-        for sensor_id, camera in rig.cameras.items()
-        if sensor_id in frame.images and camera.intrinsics
+        CameraRecord(name, frame.images[name], camera.intrinsics, camera.frame, frame.name, camera.readout_time)
+        for name, camera in rig.cameras.items()
+        if name in frame.images and camera.intrinsics
     ]
     tolerance = sync_tolerance_field(rig.settings)
     lidars = [
@@ -62,7 +62,9 @@ def pair_from(request: Any) -> tuple[Config, Rig, list[Frame]]:
         lidars[child.id] = Lidar(hint=config.hint)
         for frame, scan in zip(frames, children, strict=True):
             frame.lidar.append(scan)
-    rig = Rig(cameras, lidars, config.settings, config.vehicle_id, config.time_to_live)
+    # A client that knows only the standard passes a configuration on unread, and could not use new intrinsics.
+    settings = replace(config.settings, refine_intrinsics=request.refine_intrinsics)
+    rig = Rig(cameras, lidars, settings, config.vehicle_id, config.time_to_live)
     return config, *_read_frames(rig, frames)
 
 
@@ -94,7 +96,8 @@ def _read_frames(rig: Rig, messages: Sequence[msg.Frame]) -> tuple[Rig, list[Fra
 def _completed_camera(camera: Camera, record: CameraRecord) -> Camera:
     intrinsics = camera.intrinsics or record.intrinsics
     require(intrinsics.matches(record.intrinsics), f"camera {record.sensor_id!r} has two different intrinsics")
-    return replace(camera, intrinsics=intrinsics, frame=camera.frame or record.frame_id)
+    readout_time = record.readout_time if camera.readout_time is None else camera.readout_time
+    return replace(camera, intrinsics=intrinsics, frame=camera.frame or record.frame_id, readout_time=readout_time)
 
 
 def _frame(name: str, cameras: Sequence[CameraRecord], lidars: Sequence[LidarRecord]) -> Frame:

@@ -34,6 +34,8 @@ def result_from(message: msg.Result) -> Result:
     quality = from_message(message.quality, Quality)
     if quality.time_offset_s == 0 and quality.time_offset_bound_s is None:  # unset, rather than measured as zero
         quality = replace(quality, time_offset_s=None)
+    if quality.readout_time_bound_s is None:
+        quality = replace(quality, readout_time_s=None)
     return from_message(message, Result, parent_id=parent_id, child_id=child_id, quality=quality)
 
 

@@ -13,8 +13,6 @@ from ...model.records import beam_field
 from ...model.rig import AnySensor, Camera, Lidar, Rig, Settings, Tolerance
 from .fields import from_message, message_fields, record_fields
 
-EXACT_SYNC_S = 1e-9  # stands for a sync_tolerance of zero, since zero in a message means that it is unknown
-
 
 def pair_of(message: Any) -> Pair:
     """Return the pair that a message's cam_id, lidar_id and child_lidar_id name."""
@@ -32,25 +30,23 @@ def tolerance_from(message: msg.Tolerance, default: Tolerance) -> Tolerance:
 
 
 def sync_tolerance_field(settings: Settings) -> float:
-    return 0.0 if settings.sync_tolerance is None else float(settings.sync_tolerance or EXACT_SYNC_S)
+    return float(message_fields(settings)["sync_tolerance"])
 
 
 def settings_msg(settings: Settings) -> msg.Settings:
-    return msg.Settings(**_settings_fields(settings))
+    return msg.Settings(**message_fields(settings))
 
 
 def settings_from(message: msg.Settings | msg.Config) -> Settings:
     settings = from_message(message, Settings)
     has_markers = message.board.marker or message.board.dictionary
     require(settings.board or not has_markers, "a ChArUco board needs inner_corners and square too")
-    if settings.clock_error_s <= EXACT_SYNC_S:
-        return replace(settings, sync_tolerance=0.0)
     return settings
 
 
 def config_msg(config: Config) -> msg.Config:
     fields = message_fields(config, exclude=("lidar_id", "child_id", "settings"))
-    return msg.Config(**fields, **config.pair.id_fields, **_settings_fields(config.settings))
+    return msg.Config(**fields, **config.pair.id_fields, **message_fields(config.settings))
 
 
 def config_from(message: msg.Config) -> Config:
@@ -72,10 +68,6 @@ def rig_from(message: msg.Rig) -> Rig:
     cameras = _sensors_from(message.cameras, Camera)
     lidars = _sensors_from(message.lidars, Lidar)
     return from_message(message, Rig, cameras=cameras, lidars=lidars, settings=settings_from(message.settings))
-
-
-def _settings_fields(settings: Settings) -> dict[str, Any]:
-    return message_fields(settings) | {"sync_tolerance": sync_tolerance_field(settings)}
 
 
 def _sensors_from(messages: Iterable[msg.Sensor], sensor_type: type[AnySensor]) -> dict[str, AnySensor]:

@@ -121,6 +121,8 @@ class Session:
             other_lidars = list(found.lidars)  # a camera may overlap only one of these
         groups: dict[tuple[str, Settings], list[Config]] = {}
         for config in configs:
+            if self._request.refine_intrinsics:
+                config = replace(config, settings=replace(config.settings, refine_intrinsics=True))
             groups.setdefault((config.lidar_id, config.settings), []).append(config)
         reply = await self._clients.get_rig.call(srv.GetRig.Request(), CFSU_TIMEOUT_S)
         vehicle = convert.rig_from(reply.rig)

@@ -21,7 +21,7 @@ RETRY_S = 2.0  # after a worker that could not even start
 
 @dataclass(eq=False)
 class SolverJob:
-    task: str  # "calibrate" or "check"
+    task: str  # "calibrate", "intrinsics" or "check"
     arguments: tuple[Any, ...]
     stage: str = "waiting"
     progress: float = 0.0

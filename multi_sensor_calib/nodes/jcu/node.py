@@ -2,22 +2,25 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from rclpy.node import Node
 
 from calib_msgs.action import Solve
 from calib_msgs.msg import Error
-from calib_msgs.srv import Calibrate, CalibrateRig, CheckDrift
+from calib_msgs.srv import Calibrate, CalibrateIntrinsics, CalibrateRig, CheckDrift
 
 from ...model.change import DRIFT_THRESHOLD
 from ...model.errors import ServiceError, require
+from ...model.intrinsics_result import IntrinsicsResult
 from .. import names
 from ..common.calls import node_names
 from ..common.runtime import parameter, run
 from ..common.serving import HEARTBEAT_S, request_timeout, serve, serve_action
 from ..common.waiting import POLL_S, every, until
 from ..convert import check_msg, frames_from, pair_from, result_from, result_msg, tolerance_from
+from ..convert.fields import to_message
 from .jobs import JobQueue, SolverJob
 
 
@@ -42,6 +45,7 @@ class Jcu(Node):
         self.destroy_timer(self._warm_up_timer)
         serve(self, Calibrate, names.CALIBRATE, self._calibrate)
         serve(self, CalibrateRig, names.CALIBRATE_RIG, self._calibrate_rig)
+        serve(self, CalibrateIntrinsics, names.CALIBRATE_INTRINSICS, self._calibrate_intrinsics)
         serve(self, CheckDrift, names.CHECK_DRIFT, self._check_drift)
         serve_action(self, Solve, names.SOLVE, self._solve)
         self.get_logger().info("ready")
@@ -55,6 +59,10 @@ class Jcu(Node):
         rig, frames = frames_from(request.rig, request.frames)
         results = await self._run_job(request, "calibrate", rig, frames)
         response.results = list(map(result_msg, results))
+
+    async def _calibrate_intrinsics(self, request: Any, response: Any) -> None:
+        results = await self._run_job(request, "intrinsics", *frames_from(request.rig, request.frames))
+        response.results = [to_message(result, IntrinsicsResult) for result in results]
 
     async def _check_drift(self, request: Any, response: Any) -> None:
         results = list(map(result_from, request.results))
@@ -82,6 +90,8 @@ class Jcu(Node):
         is_for_whole_rig = goal.frames or goal.rig.lidars
         if is_for_whole_rig:
             rig, frames = frames_from(goal.rig, goal.frames)
+            if goal.refine_intrinsics:
+                rig = replace(rig, settings=replace(rig.settings, refine_intrinsics=True))
         else:
             _, rig, frames = pair_from(goal)
         results = await self._run_job(goal, "calibrate", rig, frames, watch=report)

@@ -20,6 +20,10 @@ def _run_next_job(channel: Channel) -> None:
             from ...solve.drift import check
 
             channel.send(DONE, check(*arguments))
+        elif task == "intrinsics":
+            from ...solve.calibrate_intrinsics import calibrate_intrinsics
+
+            channel.send(DONE, calibrate_intrinsics(*arguments))
         else:
             from ...solve.calibrate import calibrate
 

@@ -11,6 +11,7 @@ from calib_msgs import msg, srv
 from ...formats.rig_file import read_rig, rig_text
 from ...model.data import MAX_FRAMES, Frame
 from ...model.errors import ServiceError, checked_id, require
+from ...model.lens import Intrinsics
 from ...model.rig import Rig
 from ...wire.plain_lens import with_plain_lenses
 from .. import convert, names
@@ -19,7 +20,9 @@ from ..common.memory import give_memory_back
 from ..common.runtime import LATCHED, parameter, run
 from ..common.serving import request_timeout, serve
 from ..common.waiting import every, in_thread
+from ..convert.fields import from_message
 from .live.buffer import LINGER_S
+from .live.camera_driver import set_intrinsics
 from .live.discovery import SensorDiscovery
 from .live.source import LiveSource
 from .recorded import RecordedSource
@@ -57,6 +60,7 @@ class Sdau(Node):
         serve(self, srv.GetSensorData, names.GET_SENSOR_DATA, self._get_sensor_data)
         serve(self, srv.GetRigData, names.GET_RIG_DATA, self._get_rig_data)
         serve(self, srv.GetRig, names.GET_FOUND_RIG, self._get_rig)
+        serve(self, srv.SetIntrinsics, names.SET_INTRINSICS, self._set_intrinsics)
 
     def _announce(self) -> None:
         """Publish and log the rig that has been found, if it has changed."""
@@ -80,6 +84,13 @@ class Sdau(Node):
     def _get_rig(self, _: Any, response: Any) -> None:
         self._announce()
         response.rig = convert.rig_msg(self._found.rig)
+
+    async def _set_intrinsics(self, request: Any, _: Any) -> None:
+        if not isinstance(self._found, SensorDiscovery):
+            raise ServiceError(msg.Error.UNAVAILABLE, "the SDAU serves a recording, which has no camera driver")
+        intrinsics = from_message(request.intrinsics, Intrinsics)
+        await set_intrinsics(self, self._found, checked_id(request.cam_id, "cam_id"), intrinsics, request.service)
+        self._announce()
 
     async def _get_sensor_data(self, request: Any, response: Any) -> None:
         pair = convert.pair_of(request)

@@ -14,6 +14,7 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from sensor_msgs.srv import SetCameraInfo
 from std_msgs.msg import Header
 
 from ...formats.rig_file import read_rig
@@ -56,15 +57,27 @@ class Simulator(Node):
         rig = self._nominal.rig
         self._camera_publishers = {}
         self._lidar_publishers = {}
+        self._infos = {}  # what each camera reports, which set_camera_info replaces as it does in a driver
         for name, camera in rig.cameras.items():
             topic = camera.topic or f"{topic_word(name)}/image_raw"
             info_topic = camera.info_topic or posixpath.join(posixpath.dirname(topic), "camera_info")
             images = self.create_publisher(Image, topic, qos)
             infos = self.create_publisher(CameraInfo, info_topic, qos)
             self._camera_publishers[name] = images, infos
+            assert camera.intrinsics is not None
+            self._infos[infos] = camera_info_message(
+                camera.intrinsics, Header(frame_id=camera.frame or f"{name}_optical")
+            )
+            service = posixpath.join(posixpath.dirname(info_topic), "set_camera_info")
+            self.create_service(SetCameraInfo, service, partial(self._set_camera_info, infos))
         for name, lidar in rig.lidars.items():
             topic = lidar.topic or f"{topic_word(name)}/points"
             self._lidar_publishers[name] = self.create_publisher(PointCloud2, topic, qos)
+
+    def _set_camera_info(self, publisher: Any, request: Any, response: Any) -> Any:
+        request.camera_info.header = self._infos[publisher].header
+        self._infos[publisher], response.success = request.camera_info, True
+        return response
 
     def _knocked(self, changes: dict[str, Any]) -> Simulation:
         """Return the simulation as the knock parameters would make it, with these changes to them."""
@@ -93,10 +106,7 @@ class Simulator(Node):
         frame = simulation.frame(index)
         messages = []
         for name, (images, infos) in self._camera_publishers.items():
-            camera = simulation.rig.cameras[name]
-            header = Header(frame_id=camera.frame or f"{name}_optical")
-            assert camera.intrinsics is not None
-            messages.append((infos, camera_info_message(camera.intrinsics, header)))
+            header = Header(frame_id=self._infos[infos].header.frame_id)
             messages.append((images, image_message(frame.images[name].pixels, header)))
         for name, clouds in self._lidar_publishers.items():
             header = Header(frame_id=simulation.rig.lidars[name].frame or name)
@@ -110,7 +120,7 @@ class Simulator(Node):
             self._index += 1
             self._render_next()
         stamp = self.get_clock().now().to_msg()
-        for publisher, message in self._messages:
+        for publisher, message in [*self._infos.items(), *self._messages] if self._messages else []:
             message.header.stamp = stamp
             publisher.publish(message)
 

@@ -23,7 +23,11 @@ class BoardWatcher:
     """Watches one camera's consecutive images, two to five a second, for a board that is held still somewhere new."""
 
     def __init__(self, intrinsics: Intrinsics, board: Board | None = None) -> None:
-        self._intrinsics, self._board = intrinsics, board
+        # Telling poses apart needs only rough intrinsics.
+        self._intrinsics = (
+            intrinsics if intrinsics.is_calibrated else intrinsics.with_focal_length(max(intrinsics.resolution))
+        )
+        self._board = board
         self._last: BoardDetection | None = None
         self._taken: list[BoardDetection] = []
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
@@ -45,9 +46,23 @@ class SensorDiscovery:
         """Buffer the topics of these sensors for the next few seconds."""
         for sensor in (*rig.cameras.values(), *rig.lidars.values()):
             self.buffers[sensor.topic].keep_subscribed()
-        for camera in rig.cameras.values():
-            if camera.info_topic in self._info_buffers:
-                self._info_buffers[camera.info_topic].keep_subscribed()
+        for name in rig.cameras:
+            self.watch_info(name)
+
+    def watch_info(self, camera_id: str) -> None:
+        """Follow the camera's CameraInfo for the next few seconds."""
+        if buffer := self._info_buffers.get(self.rig.cameras[camera_id].info_topic):
+            buffer.keep_subscribed()
+
+    def latest_info(self, camera_id: str) -> Any:
+        """Return the camera's latest CameraInfo message, or None if there has been none."""
+        buffer = self._info_buffers.get(self.rig.cameras[camera_id].info_topic)
+        return buffer.latest.deserialize() if buffer and buffer.latest else None
+
+    def is_described(self, camera_id: str) -> bool:
+        """Return whether the user's rig gives the camera's intrinsics, in place of its CameraInfo's."""
+        intrinsics = self._described.cameras.get(camera_id, Camera()).intrinsics
+        return intrinsics is not None and intrinsics.is_calibrated
 
     def refresh(self) -> None:
         """Work out `rig` again from the graph and the messages so far, and update the subscriptions."""
