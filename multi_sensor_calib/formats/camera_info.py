@@ -79,6 +79,11 @@ def require_replaceable(camera: Camera, message: Any, intrinsics: Intrinsics) ->
     is_whole = not is_cropped and max(message.binning_x, message.binning_y) <= 1
     require(is_whole, f"{camera.topic} has binned or cropped images, {kept}: calibrate from whole ones")
     require(_frame_offset(message, False) is None, f"the R and P of {camera.info_topic} are a stereo pair's, {kept}")
+    current = decode_camera_info(message) if message.width else intrinsics
+    is_undistorted = intrinsics.model == "plumb_bob" and not current.fits_plumb_bob
+    require(
+        not is_undistorted, f"{camera.info_topic} is {current.model}, and these may be for undistorted images, {kept}"
+    )
     size = message.width, message.height
     require(not any(size) or size == intrinsics.resolution, f"{camera.info_topic} has another resolution, {kept}")
 

@@ -84,6 +84,11 @@ class Configuration:
         with writing(self._folder):
             self._replace_rig(_checked_text(rig))
 
+    def keep_observed_rig(self) -> None:
+        """Write the rig that the SDAU reports to old_rigs/, before a driver's intrinsics are replaced."""
+        with writing(self._folder):
+            self._keep(rig_text(self.observed_rig).encode())
+
     def replace_intrinsics(self, camera_id: str, intrinsics: Intrinsics | None) -> None:
         """Store the rig with these intrinsics, if it gives any for the camera."""
         rig = self.stored_rig()
@@ -159,8 +164,11 @@ class Configuration:
             old = self._file.read_bytes()
             if old == text:
                 return
-            write_atomically(self._folder / "old_rigs" / f"{time.time_ns()}.yaml", old)
+            self._keep(old)
         write_atomically(self._file, text)
+
+    def _keep(self, text: bytes) -> None:
+        write_atomically(self._folder / "old_rigs" / f"{time.time_ns()}.yaml", text)
 
 
 def _checked_text(rig: Rig) -> bytes:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,7 +11,8 @@ import yaml
 from exchanging import EXTRINSIC, LENS, MATRIX, RESULT, RIG, exported, imported, saved
 from mutating import survives
 
-from multi_sensor_calib import InputError, Intrinsics
+from multi_sensor_calib import Camera, InputError, Intrinsics
+from multi_sensor_calib.formats.camera_info import require_replaceable
 from multi_sensor_calib.formats.exchange.exporting import export
 from multi_sensor_calib.formats.exchange.guesses import ExchangeContext
 from multi_sensor_calib.formats.rig_file import parse_rig, rig_text
@@ -171,3 +173,22 @@ def test_a_format_without_intrinsics_says_that_the_pose_needs_them(to):
     context = ExchangeContext()
     export([REFINED], to, context, RIG if to == "simone" else None)
     assert any("holds only with its new intrinsics" in note for note in context.notes)
+
+
+@pytest.mark.parametrize(
+    ("topic", "changes", "words"),
+    [
+        ("/front/image_rect", {}, "rectified"),
+        ("/front/image_raw", {"binning_x": 2}, "binned"),
+        ("/front/image_raw", {"p": np.c_[MATRIX, [-100, 0, 0]].ravel()}, "stereo"),
+        ("/front/image_raw", {"distortion_model": "equidistant"}, "undistorted"),
+        ("/front/image_raw", {"width": 640}, "resolution"),
+    ],
+)
+def test_a_drivers_calibration_is_replaced_only_by_one_of_the_same_images(topic, changes, words):
+    roi = SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0)
+    info = {"width": 1280, "height": 720, "roi": roi, "binning_x": 0, "binning_y": 0, "distortion_model": "plumb_bob"}
+    info |= {"k": MATRIX.ravel(), "d": [0.1, 0, 0, 0], "r": np.eye(3).ravel(), "p": (MATRIX @ np.eye(3, 4)).ravel()}
+    require_replaceable(Camera(topic="/front/image_raw"), SimpleNamespace(**info), NEW_LENS)
+    with pytest.raises(InputError, match=words):
+        require_replaceable(Camera(topic=topic), SimpleNamespace(**info | changes), NEW_LENS)

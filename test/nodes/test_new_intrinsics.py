@@ -10,7 +10,7 @@ from raw_wire import ask, code
 from calib_msgs import msg
 from calib_msgs.srv import ApplyResult, GetResult, Initiate
 from multi_sensor_calib import Intrinsics
-from multi_sensor_calib.formats.rig_file import rig_text
+from multi_sensor_calib.formats.rig_file import read_rig, rig_text
 from multi_sensor_calib.model.errors import ServiceError
 from multi_sensor_calib.model.records import CameraRecord
 from multi_sensor_calib.nodes import convert, names
@@ -57,6 +57,8 @@ def test_a_result_comes_into_force_once_the_driver_has_its_intrinsics(module_ros
         [config] = client.get_config()
         assert client.get_result(config).result.intrinsics.matches(result.intrinsics)
         assert client.get_sensor_data(config, 1)[0][0].intrinsics.matches(result.intrinsics)
+    kept = max(ros.folder.glob("data/*/old_rigs/*.yaml"))
+    assert read_rig(kept).cameras["front"].intrinsics.matches(LENS)
 
 
 def test_only_the_request_itself_asks_for_new_intrinsics(ports):

@@ -147,10 +147,15 @@ class Cfsu(Node):
         result, configuration = self._store.with_new_intrinsics(result_id), self._store.configuration
         intrinsics = to_message(result.intrinsics, Intrinsics)
         request = srv.SetIntrinsics.Request(cam_id=result.child_id, intrinsics=intrinsics, service=service)
-        await self._set_intrinsics.call(request, 4 * DRIVER_TIMEOUT_S)
-        found = await self._get_found_rig.call(srv.GetRig.Request(), DRIVER_TIMEOUT_S)
-        configuration.observe(convert.rig_from(found.rig))
+        await self._observe_now()
+        configuration.keep_observed_rig()
+        await self._set_intrinsics.call(request, 3 * DRIVER_TIMEOUT_S + 1)
+        await self._observe_now()
         configuration.replace_intrinsics(result.child_id, result.intrinsics)
+
+    async def _observe_now(self) -> None:
+        found = await self._get_found_rig.call(srv.GetRig.Request(), DRIVER_TIMEOUT_S)
+        self._store.configuration.observe(convert.rig_from(found.rig))
 
     def _get_result(self, request: Any, response: Any) -> None:
         record = self._store.result_in_force(convert.pair_of(request))
