@@ -33,9 +33,10 @@ def radius_95(covariance: np.ndarray) -> float:
 
 
 def length_95(variances: np.ndarray) -> float:
-    """Return the 95th percentile of the length of up to nine independent zero-mean Gaussians.
+    """Return the 95th percentile of the length of several independent zero-mean Gaussians.
 
-    The squared length is approximated by a chi-square with the same first three moments, which is good to 2%.
+    The squared length is approximated by a chi-square with the same first three moments, which is good to 2% while no
+    more than nine of them matter.
     """
     variances = np.clip(variances, 0, None)
     largest = variances.max()

@@ -90,6 +90,10 @@ class Intrinsics:
         return float(np.sqrt(self.matrix[0, 0] * self.matrix[1, 1])) * self.lens.central_scale
 
     @property
+    def is_portrait(self) -> bool:
+        return self.resolution[0] < self.resolution[1]
+
+    @property
     def is_undistorted(self) -> bool:
         """Return whether this is an ideal pinhole camera."""
         return LENS_MODELS[self.model].is_pinhole and not any(self.distortion)

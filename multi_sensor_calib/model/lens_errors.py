@@ -1,8 +1,12 @@
-"""The six relative errors by which any lens model's intrinsics may differ from the truth.
+"""The eight errors by which any lens model's intrinsics may differ from the truth.
 
-In order: both focal lengths longer; fx longer and fy shorter; the image's corners further out, by the first radial
-coefficient; the same by the second coefficient, with the first undoing it at the corners, so that only the profile in
-between changes; and the principal point further right and further down, as shares of the image's width.
+In order:
+
+- both focal lengths longer, and fx longer while fy is shorter, as shares of them;
+- the image's corners further out by the first radial coefficient, as a share of their distance from the centre;
+- the same by the second, with the first undoing it at the corners, so that only the profile in between changes;
+- the tangential coefficients p1 and p2, in a model that has them;
+- the principal point further right and further down, as shares of the image's width.
 """
 
 from dataclasses import replace
@@ -12,9 +16,10 @@ import numpy as np
 from .lens import Intrinsics
 from .lenses.base import LensModel, RadialLens
 
-ERROR_COUNT = 6
+ERROR_COUNT = 8
 FOCAL, ASPECT, DISTORTION, PROFILE = range(4)
-SHAPE, PRINCIPAL_POINT = slice(0, 4), slice(4, 6)
+TANGENTIAL, PRINCIPAL_POINT = slice(4, 6), slice(6, 8)
+SHAPE = slice(0, 6)  # all but the principal point
 COEFFICIENT_STEP = 1e-6  # of the finite differences
 FOLD_MARGIN = 0.9  # of the angle at which the lens model ends, for an image whose corners lie beyond it
 
@@ -27,6 +32,9 @@ def with_errors(given: Intrinsics, errors: np.ndarray) -> Intrinsics:
         by_first, by_second = (_corner_stretch(given, lens, step) for step in (first, second))
         change = first * (errors[DISTORTION] - errors[PROFILE]) / by_first + second * errors[PROFILE] / by_second
         lens = within_limits(lens, lens.coefficients + change)
+    if errors[TANGENTIAL].any():
+        changes = dict(zip(("p1", "p2"), errors[TANGENTIAL], strict=True))
+        lens = within_limits(lens, np.add(lens.coefficients, [changes.get(name, 0) for name in lens.coefficient_names]))
     scale = given.lens.central_scale / lens.central_scale
     focal, aspect = errors[FOCAL], errors[ASPECT]
     matrix = given.matrix * [scale * (1 + focal + aspect), scale * (1 + focal - aspect), 1]
@@ -53,6 +61,14 @@ def corner_stretch(given: Intrinsics, other: Intrinsics) -> float:
         return 0.0
     angle = _corner_angle(given, given.lens)
     return _relative_radius(other.lens, angle) / _relative_radius(given.lens, angle) - 1
+
+
+def as_equidistant(given: Intrinsics) -> Intrinsics:
+    """Return the fisheye that projects most like this lens, over the inner half of its image."""
+    assert isinstance(given.lens, RadialLens)
+    angles = np.linspace(0, _corner_angle(given, given.lens) / 2, 32)
+    k1 = np.linalg.lstsq(angles[:, None] ** 3, given.lens.radius(angles) - angles, rcond=None)[0]
+    return replace(given, model="equidistant", distortion=tuple(k1))
 
 
 def _corner_stretch(given: Intrinsics, lens: RadialLens, step: np.ndarray) -> float:

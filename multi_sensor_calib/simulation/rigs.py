@@ -34,7 +34,7 @@ LENS_WEIGHTS = {  # by the lens model, and its narrowest and widest field of vie
 # A pair overlaps if, in a typical scene, the camera sees this many returns, and this many of them stand off the ground.
 MIN_VISIBLE, MIN_OFF_GROUND, OFF_GROUND_M = 1500, 600, 0.4
 # The standard deviations of the errors in a careful calibration's intrinsics, in the order of `model.lens_errors`.
-CALIBRATION_ERRORS = (0.0015, 0.0003, 0.002, 0.0005, 0.0015, 0.0015)
+CALIBRATION_ERRORS = (0.0015, 0.0003, 0.002, 0.0005, 0.0, 0.0, 0.0015, 0.0015)
 OVERLAP_SCENES = 3
 CAMERA_ATTEMPTS = 40
 SAMPLE_STEP = 11  # shares no factor with a count of beams

@@ -14,7 +14,7 @@ class SolverOptions:
     unambiguous: tuple[tuple[float, float], ...] = ((6.0, 1.45), (4.0, 3.0))
     conclusive: tuple[tuple[float, float], ...] = ((12.0, 1.45), (9.0, 1.8), (4.0, 3.0))  # these end the search
     # The standard deviations of a careful calibration's errors of shape, in the order of `model.lens_errors`.
-    intrinsics_sigmas: tuple[float, ...] = (0.0015, 0.0005, 0.002, 0.001)
+    intrinsics_sigmas: tuple[float, ...] = (0.0015, 0.0005, 0.002, 0.001, 0.0001, 0.0001)
     # On the fine and the middle level. Tiles share some of their errors; these make the 95% bounds hold.
     gradient_inflation: tuple[float, float] = (1.45, 1.15)
     models_shutter: bool = True  # without it, every camera is taken to have a global shutter

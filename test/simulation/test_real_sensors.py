@@ -39,7 +39,7 @@ def test_motion_blur_is_the_mean_over_the_exposure():
 
 
 def test_the_images_have_the_true_intrinsics_and_the_rig_the_nominal_ones():
-    errors = (0, 0, 0, 0, 5 / 320, 0)
+    errors = (0, 0, 0, 0, 0, 0, 5 / 320, 0)
     simulation = simulate(RIG, 2, 1, Scenario(cameras={"front": CameraModel(intrinsics_errors=errors)}))
     assert (
         simulation.rig.cameras["front"].intrinsics is LENS and simulation.true_intrinsics["front"].matrix[0, 2] == 165

@@ -74,10 +74,14 @@ def test_a_barrel_lens_is_found_from_scenes(given):
     assert check(refining(rig, result.intrinsics), frames, [result])[0].state == "aligned"
 
 
-@pytest.mark.parametrize("lens", [fisheye("equidistant", (0.03, -0.004), 290), fisheye("eucm", (0.58, 1.1), 300)])
-def test_a_fisheye_is_found_from_its_resolution(lens):
+@pytest.mark.parametrize(
+    ("lens", "named"),
+    [(fisheye("equidistant", (0.03, -0.004), 310), "plumb_bob"), (fisheye("eucm", (0.58, 1.1), 300), "eucm")],
+)
+def test_a_fisheye_is_found_from_its_resolution(lens, named):
     rig, frames, truth = simulated(lens)
-    [result] = calibrate(refining(rig, Intrinsics.uncalibrated(lens.resolution, lens.model)), frames)
+    [result] = calibrate(refining(rig, Intrinsics.uncalibrated(lens.resolution, named)), frames)
+    assert result.intrinsics.model == lens.model
     assert_projects_alike(result, lens, truth, 0.15)
 
 

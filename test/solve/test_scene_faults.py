@@ -163,9 +163,9 @@ def test_a_data_sheets_principal_point_widens_the_rotation_and_hardly_the_projec
 @pytest.mark.parametrize("seed", range(5))
 def test_the_lens_uncertainty_is_the_error_of_direction_that_the_rotation_leaves(seed):
     random = np.random.default_rng(seed)
-    errors, by_centre = 0.002 * random.normal(size=6), random.normal(size=(6, 2))
+    errors, by_centre = 0.002 * random.normal(size=8), random.normal(size=(6, 2))
     pixels = random.uniform((0, 0), SMALL_LENS.resolution, (200, 2))
-    rays, step = SMALL_LENS.unproject(pixels), by_centre @ errors[4:]
+    rays, step = SMALL_LENS.unproject(pixels), by_centre @ errors[6:]
     true_rays = with_errors(SMALL_LENS, errors).unproject(pixels) @ retract(np.eye(4), step)[:3, :3].T
     doubt = lens_uncertainty(SMALL_LENS, rays, np.outer(errors, errors), by_centre)
     assert doubt.projection.sum() == pytest.approx(((true_rays - rays) ** 2).sum(1).mean(), rel=0.05)

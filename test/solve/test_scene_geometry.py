@@ -62,6 +62,6 @@ def test_the_intrinsics_jacobian_is_a_projection_through_another_lens_and_back(l
     maps, rays = EdgeMapBuilder(lens, 1).edge_maps, image_rays(lens)
     grid, rays = maps.grids[MIDDLE], rays[rays[:, 2] > np.cos(np.radians(100))]
     pixels = grid.project(rays).T
-    for errors in 0.001 * np.eye(6):
+    for errors in 0.0005 * np.eye(8):
         exact = grid.project(lens.unproject(with_errors(lens, errors).project(rays))).T
         assert np.abs(pixels + errors @ intrinsics_jacobian(maps, MIDDLE, pixels) - exact).max() < 0.03

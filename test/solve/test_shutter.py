@@ -3,12 +3,13 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pytest
 from held_frames import assert_right, held
 from scenes import SMALL_LENS, street, with_camera
 
 from multi_sensor_calib import Camera, InputError, calibrate
-from multi_sensor_calib.model.pose import distance
+from multi_sensor_calib.model.pose import distance, rigid, rotation_from_rpy
 from multi_sensor_calib.simulation import CameraModel, LidarModel, Scenario, demo_rig, simulate
 from multi_sensor_calib.simulation.demo_rig import camera_mount
 from multi_sensor_calib.solve.options import SolverOptions
@@ -47,3 +48,14 @@ def test_a_rig_that_stands_still_reports_none():
 def test_a_readout_time_in_milliseconds_is_refused():
     with pytest.raises(InputError, match="readout_time must be in seconds"):
         replace(Camera(), readout_time=30)
+
+
+def test_an_image_that_was_turned_on_its_side_was_read_out_by_columns():
+    rig, frames, truth = sideways_drive(0.03)
+    (fx, _, cx), (_, fy, cy), _ = SMALL_LENS.matrix
+    lens = replace(SMALL_LENS, resolution=(480, 800), matrix=[[fy, 0, cy], [0, fx, 799 - cx], [0, 0, 1]])
+    images = [replace(frame.images["front"], pixels=np.rot90(frame.images["front"].pixels).copy()) for frame in frames]
+    turned = [replace(frame, images={"front": image}) for frame, image in zip(frames, images, strict=True)]
+    [result] = calibrate(with_camera(rig, intrinsics=lens), turned)
+    assert_right(result, truth @ rigid(rotation_from_rpy(0, 0, np.pi / 2)))
+    assert result.quality.readout_time_s == pytest.approx(0.03, abs=0.003)

@@ -34,7 +34,7 @@ MATRIX_SIGMAS = (0.5, 0.003, 0.02, 0.02)  # of the priors, in the order of `para
 MAIN_SHARES, RADIAL_SHARE, DECENTRING_SHARE = (0.15, 0.08), 0.01, 0.001
 MAX_SIGMA, MAX_LOGIT_SIGMA = 10.0, 1.0  # for coefficients that hardly move the image
 # What a print that is not quite flat or even leaves in every pose alike, in the order of `model.lens_errors`.
-BOARD_ERRORS = (0.001, 0.0003, 0.001, 0.001, 0.001, 0.001)
+BOARD_ERRORS = (0.001, 0.0003, 0.001, 0.001, 0.0001, 0.0001, 0.001, 0.001)
 MAX_ERROR_SHARE = 0.03  # of a square's side in the image: corners fit to well under this, if the lens model suits
 PARAMETERS = Key("intrinsic parameters")
 
@@ -115,7 +115,7 @@ def _prior_sigmas(intrinsics: Intrinsics) -> np.ndarray:
 
 
 def _as_errors(intrinsics: Intrinsics, rays: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """Return the parameters' covariance as that of the six errors which move these rays' pixels most alike."""
+    """Return the parameters' covariance as that of the errors which move these rays' pixels most alike."""
     pixels = intrinsics.project(rays)
     others = [with_errors(intrinsics, errors).project(rays) for errors in STEP * np.eye(ERROR_COUNT)]
     by_errors = np.nan_to_num(np.stack(others, -1) - pixels[..., None]).reshape(-1, ERROR_COUNT) / STEP

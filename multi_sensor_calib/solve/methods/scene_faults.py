@@ -18,7 +18,7 @@ TRIAL_FRAMES, TRIAL_STAGE = 4, LEVEL_MOUNTS._replace(starts=24)  # for a search 
 # The right description gives a significance of 12 to 25; in a narrow overlap, a wrong one reaches 8 by chance.
 TRIAL_SIGNIFICANCE, TRIAL_PEAK_RATIO = 11.0, 2.0
 TRIAL_GAIN = 1.08  # a focal length that is 2% off costs about a tenth of the score
-OR_MOTION = "A wrong velocity or wrong point times can look the same, so check those if the intrinsics are right"
+OR_MOTION = "Wrong velocities, point times or a wrong readout_time can look the same, so check those too"
 MIRRORED = (
     "the data fits only as a mirror image: either the images are flipped, or the cloud is left-handed, as some "
     "simulators give it. Flip the images back, or negate the cloud's y"

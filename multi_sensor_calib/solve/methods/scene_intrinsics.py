@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from ...model.lens_errors import (
     FOCAL,
     PRINCIPAL_POINT,
     PROFILE,
+    as_equidistant,
     corner_stretch,
     with_error,
     with_errors,
@@ -45,12 +46,15 @@ from .scene_pair import ScenePair
 from .scene_solution import VIEW_MARGIN, SceneSolution
 
 # Standard deviations of the errors of rough intrinsics, in the order of `model.lens_errors`. Pixels are square.
-ROUGH_SIGMAS = np.array([0.1, 0.001, 0.1, 0.005, 0.015, 0.015])
+ROUGH_SIGMAS = np.array([0.1, 0.001, 0.1, 0.005, 0.001, 0.001, 0.015, 0.015])
 PROFILE_PER_DISTORTION = 0.4  # a lens's second coefficient grows with its first
 # Focal lengths in units of the image's longer side, likeliest first. The search bears an error of about 8%.
 PINHOLE_FOCALS = 0.65 * 1.15 ** np.array([0, -1, 1, -2, 2, 3, -3, 4, 5, -4, 6, 7, 8, 9])
 FISHEYE_FOCALS = 0.34 * 1.12 ** np.array([0, -1, 1, 2, -2, 3, 4, 5, -3, 6, 7])
 WIDE_FOCAL, WIDE_BARREL = 0.55, -0.15  # a pinhole with a shorter focal length is also tried with this distortion
+# A pinhole whose corners are drawn in by this share is also fitted as a fisheye, which must then score this much more.
+FISHEYE_BARREL, FISHEYE_GAIN = -0.2, 1.02
+LIKELY_FISHEYES = 5
 NEAR_FACTORS = (0.88, 1.13)
 SEARCH_FRAMES, ROUGH_FRAMES, FINALISTS = 6, 10, 2
 QUICK_STAGES = (NEAR_HINT, LEVEL_MOUNTS._replace(starts=32), TURNED_MOUNTS._replace(starts=48))
@@ -97,7 +101,16 @@ class _Trial(NamedTuple):
 def estimate_intrinsics(pair: ScenePair) -> np.ndarray | None:
     """Give the pair's camera the intrinsics that fit its scenes, and return its pose; or None if none are found."""
     found = next((trial for trial in _rough_fits(pair) if _is_found(pair, trial)), None)
-    return None if found is None else _refined(pair, found)[0].search.best.pose
+    return None if found is None else _refined(pair, _or_fisheye(pair, found))[0].search.best.pose
+
+
+def _or_fisheye(pair: ScenePair, trial: _Trial) -> _Trial:
+    """Return the trial, or a fisheye that fits better. A pinhole's polynomial fits only the middle of one."""
+    lens = trial.intrinsics
+    if not lens.lens.is_pinhole or corner_stretch(lens.pinhole(), lens) > FISHEYE_BARREL:
+        return trial
+    fisheye = _fitted(pair, trial._replace(intrinsics=as_equidistant(lens)))
+    return fisheye if fisheye.search.best.score > FISHEYE_GAIN * trial.search.best.score else trial
 
 
 def corrected_intrinsics(
@@ -179,13 +192,16 @@ def _near_guesses(given: Intrinsics) -> Iterator[Intrinsics]:
 
 
 def _all_guesses(given: Intrinsics) -> Iterator[Intrinsics]:
-    """Yield lenses of the given model, of every width."""
+    """Yield lenses of the given model, of every width. A pinhole is the default, so fisheyes follow it."""
     is_pinhole = LENS_MODELS[given.model].is_pinhole
     for focal in PINHOLE_FOCALS if is_pinhole else FISHEYE_FOCALS:
         plain = given.with_focal_length(focal * max(given.resolution))
         yield plain
         if is_pinhole and focal < WIDE_FOCAL:
-            yield with_errors(plain, np.array([0, 0, 2 * WIDE_BARREL, -WIDE_BARREL, 0, 0]))
+            yield with_error(with_error(plain, DISTORTION, 2 * WIDE_BARREL), PROFILE, -WIDE_BARREL)
+    if is_pinhole:
+        fisheye = Intrinsics.uncalibrated(given.resolution, "equidistant")
+        yield from islice(_all_guesses(replace(fisheye, frame_offset=given.frame_offset)), LIKELY_FISHEYES)
 
 
 def _fitted(pair: ScenePair, trial: _Trial) -> _Trial:

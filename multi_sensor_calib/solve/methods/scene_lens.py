@@ -24,7 +24,7 @@ from ..problem.lens_uncertainty import (
     lens_uncertainty,
 )
 
-WRONG_INTRINSICS = (0.04, 0.015, 0.03, 0.001)  # as `intrinsics_sigmas`
+WRONG_INTRINSICS = (0.04, 0.015, 0.03, 0.001, 0.0001, 0.0001)  # as `intrinsics_sigmas`
 WRONG_INTRINSICS_ODDS = 0.05
 
 

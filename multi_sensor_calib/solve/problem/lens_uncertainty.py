@@ -84,7 +84,7 @@ def centre_moment(intrinsics: Intrinsics, probability: float, mean: np.ndarray, 
 def lens_uncertainty(
     intrinsics: Intrinsics, rays: np.ndarray, moment: np.ndarray, by_centre: np.ndarray
 ) -> LensUncertainty:
-    """Return the uncertainty from the mean square (6, 6) of the errors, over the unit rays (N, 3) that the data covers.
+    """Return the uncertainty from the mean square (8, 8) of the errors, over the unit rays (N, 3) that the data covers.
 
     `by_centre` (6, 2) is the step from the estimated pose to the true one, for a unit error of the principal point.
     """

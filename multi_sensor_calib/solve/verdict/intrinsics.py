@@ -9,7 +9,7 @@ import numpy as np
 from ...compute.parallel import parallel_map
 from ...model.bounds import bounds_95
 from ...model.lens import Intrinsics
-from ...model.lens_errors import DISTORTION, FOCAL, corner_stretch, with_error, with_errors
+from ...model.lens_errors import ASPECT, DISTORTION, FOCAL, PRINCIPAL_POINT, corner_stretch, with_error, with_errors
 from ..frontend.edges.image_edges import COARSE, MIDDLE
 from ..initialise.camera.maximise import highest, maximise
 from ..methods.scene_solution import SceneSolution
@@ -98,8 +98,12 @@ def contradiction(given: Intrinsics, used: Intrinsics, solution: SceneSolution) 
     preferred = with_errors(used, errors)
     (fx, _, cx), (_, fy, cy), _ = preferred.matrix
     scale, distortion = preferred.focal_length / given.focal_length - 1, corner_stretch(given, preferred)
-    focal_sigma, aspect_sigma, distortion_sigma, _, *centre_sigmas = np.sqrt(np.diag(covariance))
-    is_stretched = abs(errors[1]) > max(WRONG_FOCAL, MIN_SIGMAS * aspect_sigma)
+    sigmas = np.sqrt(np.diag(covariance))
+    (focal_sigma, aspect_sigma, distortion_sigma), centre_sigmas = (
+        sigmas[[FOCAL, ASPECT, DISTORTION]],
+        sigmas[PRINCIPAL_POINT],
+    )
+    is_stretched = abs(errors[ASPECT]) > max(WRONG_FOCAL, MIN_SIGMAS * aspect_sigma)
     centre_errors = np.abs(preferred.matrix - given.matrix)[:2, 2] / given.resolution[0]
     centre_limits = np.maximum(WRONG_CENTRE, MIN_SIGMAS * np.maximum(centre_sigmas, centre_sigma(given)))
     if abs(cx - given.matrix[0, 2]) > OFF_CENTRE * abs(cx) and abs(scale) > OFF_CENTRE:

@@ -134,7 +134,10 @@ def assumptions(alignment: EdgeAlignment, solution: SceneSolution, settings: Set
         + ("exact" if given.exact_principal_point else centre)
     ]
     if solution.lens.refined:
-        texts = [f"the lens follows the model {given.model}; two of its radial coefficients were estimated"]
+        texts = [
+            f"the lens follows the model {given.model}; "
+            "coefficients beyond two radial and two tangential ones are as given"
+        ]
     if not fitted.is_offset_observable and (known.is_moving or fitted.is_driving):
         texts.append(
             f"images and scans are synchronised as stamped, to within {1000 * settings.clock_error_s:g} ms: "

@@ -18,10 +18,8 @@ from .scan_edges import EDGE_KINDS, find_edges, strongest
 from .stereographic import camera_points
 
 MAX_RANGE_M = 250
-MERGE_PX, DEPTH_BINS_PER_OCTAVE = (
-    1.2,
-    3,
-)  # edges of one kind and direction merge within this many pixels and one bin of depth
+# Edges of one kind and direction merge within this many pixels and one bin of depth.
+MERGE_PX, DEPTH_BINS_PER_OCTAVE = 1.2, 3
 MAX_EDGES = (14_000, 8000, 4000, 2800, 1700)  # of one scan, by level; the weakest add more time than score
 CONE_ALLOWANCE = 1.2  # a part of a scan may keep this many times its share of those
 GAP_PX = 2  # an edge whose two returns lie this far apart has half the weight

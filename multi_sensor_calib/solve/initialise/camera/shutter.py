@@ -13,12 +13,11 @@ from .motion import MotionEstimate
 
 # The prior is a mixture of a global shutter, a rolling one, and a rolling one whose images were turned upside down.
 SHARES, MEANS_S, SIGMAS_S = np.array([0.45, 0.5, 0.05]), np.array([0, 0.02, -0.02]), np.array([0, 0.01, 0.01])
-FREE_READOUT_S = 0.03  # the standard deviation of the prior under which the data is heard
+FREE_READOUT_S = 0.03  # the standard deviation of a prior that is wide enough to leave the fit to the data
 TRIAL_READOUTS_S, TRIAL_EDGES = (0.0, 0.016, 0.032, -0.024), 6000  # a fit reaches about 10 ms from where it starts
 MODEL_ERROR_S = 0.0007  # the standard deviation that errors of odometry and of the lens leave in a fitted readout time
-ROLLING_PROBABILITY = (
-    0.8  # from which the fit takes the shutter to be rolling; under it, only the bounds allow for that
-)
+# From this probability the fit takes the shutter to be rolling; under it, only the bounds allow for that.
+ROLLING_PROBABILITY = 0.8
 OBSERVABLE_READOUT_S = 0.003  # the 95% bound under which a readout time is reported
 
 
@@ -36,7 +35,8 @@ def with_shutter(alignment: EdgeAlignment, estimate: MotionEstimate, stated_s: f
     fitted, variance = free.solution(problem, start), Marginals(problem).of(free.readout).item()
     data_share = max(1 - variance / FREE_READOUT_S**2, 1e-6)  # this takes that prior out of the fit again
     measured, variance = fitted.deskew.readout / data_share, variance / data_share + MODEL_ERROR_S**2
-    shares = SHARES if has_sign else (SHARES + SHARES[[0, 2, 1]]) / 2
+    is_top_first = has_sign and not alignment.images.intrinsics.is_portrait
+    shares = SHARES if is_top_first else (SHARES + SHARES[[0, 2, 1]]) / 2
     probabilities, means, variances = _posterior(measured, variance, shares)
     if has_sign:
         estimate = replace(estimate, readout_fit=(measured, float(np.sqrt(variance))))

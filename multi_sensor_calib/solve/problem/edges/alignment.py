@@ -95,11 +95,15 @@ class EdgeAlignment:
         return replace(self, pyramid=pyramid)
 
     def with_rows(self, seen: Hypothesis) -> "EdgeAlignment":
-        """Return the alignment with the image row of each edge under this hypothesis, which a rolling shutter needs."""
+        """Return the alignment with the image row of each edge under this hypothesis, which a rolling shutter needs.
+
+        Sensors are wider than high, so a portrait image was turned after its readout, and its columns were the rows.
+        """
         intrinsics, pyramid = self.images.intrinsics, []
+        axis = 0 if intrinsics.is_portrait else 1
         for level, edges in enumerate(self.pyramid):
             points = camera_points(self.at(level, seen.deskew).edges.points, seen.pose).T
-            rows = (intrinsics.project(points)[:, 1] + 0.5) / intrinsics.resolution[1] - 0.5
+            rows = (intrinsics.project(points)[:, axis] + 0.5) / intrinsics.resolution[axis] - 0.5
             pyramid.append(replace(edges, rows=np.nan_to_num(rows).clip(-0.5, 0.5).astype(np.float32)))
         return replace(self, pyramid=pyramid)
 
