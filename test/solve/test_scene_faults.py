@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 from held_frames import assert_right, held
@@ -58,6 +59,20 @@ def test_a_loose_mount_is_named():
     (rig, before, _), (_, after, _) = street(), street(knock_deg=3.0)
     [result] = calibrate(rig, [before[0], after[1], after[2], before[3], before[4]])
     assert not result.passed and "and back" in result.quality.reason
+
+
+def test_a_lens_that_zooms_fails_and_says_when():
+    rig, frames, truth = street()
+    [before] = calibrate(rig, frames)
+    zoom = cv2.getRotationMatrix2D(tuple(SMALL_LENS.matrix[:2, 2]), 0, 1.025)
+    images = [Image(cv2.warpAffine(frame.images["front"].pixels, zoom, SMALL_LENS.resolution)) for frame in frames]
+    zoomed = [replace(frame, images={"front": image}) for frame, image in zip(frames, images, strict=True)]
+    [result] = calibrate(rig, frames[:3] + zoomed[3:])
+    assert_right(before, truth)
+    assert not result.passed and result.quality.rotation_deg is None and "--from 000003" in result.quality.reason
+    change = float(re.search(r"focal length changed by about (\S+)%", result.quality.reason)[1])
+    assert change == pytest.approx(2.5, abs=0.7)
+    assert check(rig, frames[:3] + zoomed[3:], [before])[0].state == "unsure"
 
 
 def test_last_frames_that_fit_no_pose_fail_but_one_stray_frame_does_not():

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...model.lens_errors import FOCAL
 from ...model.pose import distance, local_coordinates
 from ..estimate import Estimate
 from ..frontend.edges.image_edges import MIDDLE
@@ -14,9 +15,10 @@ from ..initialise.camera.ranking import DISTINCT_DEG, SearchResult, significance
 from ..initialise.camera.stages import AT_HINT, NEAR_HINT, SearchStage
 from ..problem import Alternative, inflated
 from ..problem.edges.alignment import ProjectedEdges
-from ..verdict.consistency import MOVED_CHI_SQUARE, moved, squared_distance
+from ..verdict.consistency import MOVED_CHI_SQUARE, moved, squared_distance, zoomed
 from ..verdict.scene import REAL_SIGNIFICANCE
 from ..verdict.stretches import contradicted_later
+from .scene_lens import LensFit
 from .scene_pair import ScenePair
 from .scene_solution import SceneSolution
 
@@ -40,9 +42,10 @@ def checked_for_moves(pair: ScenePair, solution: SceneSolution, search: SearchRe
         pair = replace(pair, settings=replace(pair.settings, sync_tolerance=None))
     for group in groups[:1] if groups[0].frames == groups[-1].frames else groups:
         hint = best.pose if group.pose is None else group.pose
-        theirs = _from_frames(replace(pair, hint=hint), group.frames, [AT_HINT, NEAR_HINT])
-        logger.info("%s: frames %s fit otherwise: %s", pair.camera.key, group.frames, theirs and theirs.diagnostics)
-        if theirs:
+        found = _from_frames(replace(pair, hint=hint), group.frames, [AT_HINT, NEAR_HINT])
+        logger.info("%s: frames %s fit otherwise: %s", pair.camera.key, group.frames, found and found[0].diagnostics)
+        if found:
+            theirs, their_lens = found
             break
     else:
         return _without_pose(pair, solution, search, sorted({n for group in groups for n in group.frames}), whole)
@@ -50,12 +53,16 @@ def checked_for_moves(pair: ScenePair, solution: SceneSolution, search: SearchRe
     [group] = outlier_groups(alignment, best, [theirs.pose]) or [group]  # their own pose tells the frames apart best
     theirs = replace(theirs, frames=tuple(group.frames))
     other_frames = [frame for frame in alignment.frames if frame not in group.frames]
-    others = _from_frames(replace(pair, hint=best.pose), other_frames, [AT_HINT])
-    if others is None:
+    found = _from_frames(replace(pair, hint=best.pose), other_frames, [AT_HINT])
+    if found is None:
         return whole
+    others, other_lens = found
     chi_square = squared_distance(theirs, others)
     logger.info("%s: the two groups of frames differ by a chi-square of %.0f", pair.camera.key, chi_square)
-    if failure := moved(theirs, others, pair.camera.all_frames):
+    frames, zoom = pair.camera.all_frames, their_lens.errors[FOCAL] - other_lens.errors[FOCAL]
+    zoom_sigma = np.sqrt((their_lens.covariance + other_lens.covariance)[FOCAL, FOCAL])
+    logger.info("%s: their focal lengths differ by %.4f ± %.4f", pair.camera.key, zoom, zoom_sigma)
+    if failure := moved(theirs, others, frames) or zoomed(theirs, others, frames, zoom, zoom_sigma):
         return replace(failure, residuals=whole.residuals)
     latest = max(theirs, others, key=lambda estimate: max(estimate.frames))
     # Groups that agree with each other and not with the whole show that the whole lies on a lesser maximum.
@@ -68,8 +75,8 @@ def checked_for_moves(pair: ScenePair, solution: SceneSolution, search: SearchRe
     return whole.with_covariance(inflated(whole.covariance, alternatives))
 
 
-def _from_frames(pair: ScenePair, frames: list[int], stages: list[SearchStage]) -> Estimate | None:
-    """Return the estimate from these frames alone, if they give an unambiguous one."""
+def _from_frames(pair: ScenePair, frames: list[int], stages: list[SearchStage]) -> tuple[Estimate, LensFit] | None:
+    """Return the estimate and the lens from these frames alone, if they give an unambiguous pose."""
     alignment = pair.alignment(frames)
     search = pair.search(alignment, stages)
     if search is None or not search.is_unambiguous(pair.options):
@@ -78,8 +85,9 @@ def _from_frames(pair: ScenePair, frames: list[int], stages: list[SearchStage]) 
     if search.significance < REAL_SIGNIFICANCE and distance(search.best.pose, pair.hint)[0] > DISTINCT_DEG:
         return None  # among all headings, a few frames find such a pose by chance
     with suppress(np.linalg.LinAlgError):
-        estimate = pair.estimate(alignment, search, pair.solve(alignment, search))
-        return None if estimate.reason else estimate
+        solution = pair.solve(alignment, search)
+        estimate = pair.estimate(alignment, search, solution)
+        return None if estimate.reason else (estimate, solution.lens)
     return None
 
 
