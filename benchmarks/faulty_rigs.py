@@ -100,7 +100,7 @@ def summarise(runs: list[Run]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--first-seed", type=int, default=210_000)
+    parser.add_argument("--first-seed", type=int, default=230_000)
     parser.add_argument("--rigs", type=int, default=300)
     parser.add_argument("--fault", choices=FAULTS, help="give every rig this one")
     parser.add_argument("--verbose", action="store_true", help="list every rig, not only those that go wrong")

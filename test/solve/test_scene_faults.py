@@ -218,6 +218,20 @@ def test_faults_drawn_at_random(seed, fault, words):
     assert words in calibrate(faulty.rig, held(faulty))[0].quality.reason
 
 
+def test_one_frame_of_wrong_odometry_shows_no_clock_offset():
+    simulation, frames = drive(late_s=0.15, **STEADY)
+    wrong = replace(frames[1].scans["top"], velocity=simulation.velocity(1, "top") * 1.5)
+    [result] = calibrate(simulation.rig, [frames[0], replace(frames[1], scans={"top": wrong}), *frames[2:]])
+    assert not result.passed and result.quality.time_offset_s is None and "clocks" in result.quality.reason
+
+
+def test_a_tele_lens_on_a_merged_cloud_with_no_point_times_stays_within_its_bounds():
+    faulty = random_faulty_case(210_016)
+    assert "merged" in faulty.description and "27°" in faulty.description
+    [result] = calibrate(faulty.rig, held(faulty))
+    assert distance(result.estimate, faulty.truth)[1] < result.quality.translation_m
+
+
 def test_odometry_that_fails_in_most_frames_shows_no_clock_offset():
     simulation, frames = drive(late_s=0.15, **STEADY)
     wrong = replace(frames[1].scans["top"], velocity=simulation.velocity(1, "top") / 4)

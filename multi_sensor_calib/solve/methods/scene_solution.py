@@ -5,6 +5,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from ...model.bounds import NORMAL_95
+from ...model.lens import Intrinsics
 from ...model.pose import adjoint, inverse, retract
 from ...model.rig import Settings
 from ..estimate import PairProblem
@@ -66,7 +67,7 @@ def solve_scene(
     by_second = adjoint(inverse(fitted.pose)) @ _mean_twist(alignment.motion, motion)  # the step for a second's offset
     by_clocks = np.outer(by_second, by_second) * motion.offset_sigma_s**2
     by_clocks[3:, 3:] += _uncorrected_travel(alignment.motion, motion, fitted, factor.depth)
-    by_skew = np.pad(_unmodelled_skew(alignment.motion, fitted) * np.eye(3), (3, 0))
+    by_skew = np.pad(np.diag(_unmodelled_skew(alignment.motion, fitted, alignment.images.intrinsics)), (3, 0))
     by_readout = marginals.sensitivity(pair, blocks.readout)
     by_shutter = by_readout @ by_readout.T * motion.readout_sigma_s**2
 
@@ -120,9 +121,12 @@ def _uncorrected_travel(known: EgoMotion, motion: MotionEstimate, fitted: Hypoth
     return horizontal.T @ horizontal * (0 if is_shown_still else (delay * SPEED_PER_DEPTH * depth) ** 2)
 
 
-def _unmodelled_skew(known: EgoMotion, fitted: Hypothesis) -> float:
-    """Return the variance of the position, along each axis, from motion or timing that is only fitted."""
-    variance = UNKNOWN_MOTION_M**2 / len(known.scans) if known.has_unknown_skew else 0.0
-    if known.is_compensated is None and not known.scans_confirm(fitted.deskew):
-        variance += UNKNOWN_SKEW_S**2 * (known.twists[:, 3:] ** 2).sum(1).mean()
-    return variance
+def _unmodelled_skew(known: EgoMotion, fitted: Hypothesis, intrinsics: Intrinsics) -> np.ndarray:
+    """Return the variances (3,) of the position along the camera's axes, from motion or timing that is only fitted."""
+    variances = np.full(3, UNKNOWN_MOTION_M**2 / len(known.scans) if known.has_unknown_skew else 0.0)
+    if known.scans_confirm(fitted.deskew):
+        return variances
+    by_timing = UNKNOWN_SKEW_S**2 * (known.twists[:, 3:] ** 2).sum(1).mean()
+    # In a view of under 90°, a skew across the image passes for a still longer move along the optical axis.
+    variances[2] += by_timing * max(0.0, (2 * intrinsics.focal_length / max(intrinsics.resolution)) ** 2 - 1)
+    return variances + by_timing * (known.is_compensated is None)

@@ -77,11 +77,14 @@ class EgoMotion:
         """How each frame's twist differs from the mean (frames, 6), which is all that shows a clock offset.
 
         Axes that only sway are left out: sway changes too quickly for odometry to follow, and would bias the offset.
+        So are those on which one frame alone differs: odometry that followed the traffic gives an offset of zero.
         All are left out if odometry failed in some frames, since it is then unreliable in the others too.
         """
         axes = np.kron(np.eye(2), frame_about(self.scanner.up))
         changes = (self.twists - self.mean_twist) @ axes * (not self.lacks_odometry.any())
-        return ((changes * (np.sqrt((changes**2).mean(0)) > SWAY)) @ axes.T).astype(np.float32)
+        without_extreme = np.take_along_axis(changes, np.abs(changes).argsort(0)[: max(1, len(changes) - 1)], 0)
+        spread = np.minimum(changes.std(0), without_extreme.std(0))
+        return ((changes * (spread > SWAY)) @ axes.T).astype(np.float32)
 
     @cached_property
     def mean_twist(self) -> np.ndarray:
