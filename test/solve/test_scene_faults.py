@@ -227,7 +227,7 @@ def test_one_frame_of_wrong_odometry_shows_no_clock_offset():
 
 def test_a_tele_lens_on_a_merged_cloud_with_no_point_times_stays_within_its_bounds():
     faulty = random_faulty_case(210_016)
-    assert "merged" in faulty.description and "27°" in faulty.description
+    assert "merged" in faulty.case.description and "27°" in faulty.case.description
     [result] = calibrate(faulty.rig, held(faulty))
     assert distance(result.estimate, faulty.truth)[1] < result.quality.translation_m
 
