@@ -232,6 +232,12 @@ def test_a_tele_lens_on_a_merged_cloud_with_no_point_times_stays_within_its_boun
     assert distance(result.estimate, faulty.truth)[1] < result.quality.translation_m
 
 
+def test_a_corridor_fails_although_a_step_back_raises_the_score():
+    faulty = random_faulty_case(230_044)
+    [result] = calibrate(faulty.rig, held(faulty))
+    assert "all run one way" in result.quality.reason and result.quality.translation_m is None
+
+
 def test_odometry_that_fails_in_most_frames_shows_no_clock_offset():
     simulation, frames = drive(late_s=0.15, **STEADY)
     wrong = replace(frames[1].scans["top"], velocity=simulation.velocity(1, "top") / 4)

@@ -90,7 +90,7 @@ class ScenePair:
             covariance=solution.covariance,
             lens_uncertainty=solution.lens.uncertainty,
             solved=solution.solved,
-            reason="" if self.is_clear(search, solution) else reason,
+            reason=advice.parallel_edges(solution) if self.is_clear(search, solution) else reason,
             advice=advice.remedy(alignment, solution, self.settings),
             assumptions=advice.assumptions(alignment, solution, self.settings),
             time_offset_s=solution.hypothesis.deskew.offset if has_offset else None,

@@ -17,7 +17,7 @@ from ..initialise.camera.shutter import observed_readout, with_shutter
 from ..initialise.camera.timing import offset_ambiguity
 from ..problem import Marginals, Problem, diagonal, inflated, solve
 from ..problem.blocks import SceneBlocks
-from ..problem.edges.alignment import EdgeAlignment, Hypothesis
+from ..problem.edges.alignment import EdgeAlignment, Hypothesis, ProjectedEdges
 from ..problem.edges.deskew import EgoMotion
 from ..problem.factors.edge_alignment import EdgeAlignmentFactor
 from .scene_lens import LensFit, fit_lens
@@ -44,6 +44,7 @@ class SceneSolution(NamedTuple):
     offset_sigma_s: float
     readout: tuple[float, float] | None  # the time and its 95% bound, if the data shows it
     residuals: dict[int, float]
+    weakest_direction: float  # as `ProjectedEdges` gives it
 
 
 def solve_scene(
@@ -86,7 +87,8 @@ def solve_scene(
     }
     sensor_covariance = by_cause["intrinsics"] + by_clocks + by_shutter
 
-    values = problem.values_of(factor)
+    best, values = maxima.maxima[0], problem.values_of(factor)
+    view = ProjectedEdges(maxima.alignment.at(MIDDLE, best.deskew), best.pose)
     cropped = Problem(problem.state, (factor.cropped(values),))
     return SceneSolution(
         hypothesis=Hypothesis(retract(fitted.pose, to_mean), fitted.deskew, fitted.score),
@@ -100,6 +102,7 @@ def solve_scene(
         offset_sigma_s=offset_sigma + offset_ambiguity([search.best, *search.neighbours]) / NORMAL_95,
         readout=observed_readout(motion, fitted, marginals),
         residuals=factor.frame_residuals(values),
+        weakest_direction=view.weakest_direction(best.pose),
     )
 
 

@@ -18,6 +18,7 @@ NEAR_SHARE = 0.6  # of the scene's typical depth
 FEW_FRAMES = 3  # with fewer, a lack of data is the likeliest cause of a failure
 REAL_SIGNIFICANCE = 9.0  # the best pose among unrelated or mirrored images and scans has less
 MAIN_SHARE = 0.4  # of a bound's variance, from which one cause is named
+MIN_WEAKEST_DIRECTION = 0.02  # a plain corridor gives under 0.005, and a motorway at night 0.2
 NO_LENS_FITS = (
     "no intrinsics and pose fit clearly better than the others: add frames from different places, give a rough focal "
     "length, check the lens model, or calibrate the camera from a board"
@@ -65,6 +66,19 @@ def no_match(alignment: EdgeAlignment, search: SearchResult | None) -> str:
         if alignment.hint is None:
             cause += "; give a mount if the sensors are over 3 m apart"
     return f"no pose fits clearly better than the others: {cause}"
+
+
+def parallel_edges(solution: SceneSolution) -> str:
+    """Return the failure reason if the camera could slide along the edges that match.
+
+    The score still has a maximum then, since a step back brings more of them into view.
+    """
+    if solution.weakest_direction >= MIN_WEAKEST_DIRECTION:
+        return ""
+    return (
+        "the edges that both sensors see all run one way, as in a corridor, so the position along them is unknown: "
+        "record among poles, doors, parked cars or furniture"
+    )
 
 
 def remedy(alignment: EdgeAlignment, solution: SceneSolution, settings: Settings) -> str:

@@ -161,6 +161,17 @@ class ProjectedEdges:
         """Return each edge's score (N,), at its own pixel or at these (2, N)."""
         return look_up(self.lookups, self.pixels if pixels is None else pixels)[0]
 
+    def weakest_direction(self, pose: np.ndarray) -> float:
+        """Return how well the matched edges hold the camera in its weakest direction, from 0 to 1.
+
+        An edge says nothing of a move along itself. At 1, edges run every way alike; at 0, all are parallel.
+        """
+        weights, rays = self.scores() / self.ranges**2, self.points / self.ranges
+        normals = pose[:3, :3].T @ self.edges.normals.T
+        isotropic = np.abs(weights).sum() * np.eye(3) - rays * np.abs(weights) @ rays.T
+        shares = np.linalg.eigvals(np.linalg.solve(isotropic, normals * weights @ normals.T)).real
+        return float(shares.min() / shares.mean())
+
     def scores_at(self, points: np.ndarray, pose: np.ndarray) -> np.ndarray:
         """Return each edge's score if the edges were at these points (N, 3) of the cloud, and the camera at `pose`."""
         return self.scores(self.grid.project(camera_points(points, pose).T).T)
