@@ -42,7 +42,7 @@ from ..problem.blocks import SceneBlocks
 from ..problem.edges.alignment import EdgeAlignment
 from ..problem.lens_uncertainty import FIXED_CENTRE, LensPrior
 from ..verdict.intrinsics import common_mistakes, focal_length_fault, nearby_intrinsics
-from .scene_pair import ScenePair
+from .scene_pair import CERTAIN_SIGNIFICANCE, ScenePair
 from .scene_solution import VIEW_MARGIN, SceneSolution
 
 # Standard deviations of the errors of rough intrinsics, in the order of `model.lens_errors`. Pixels are square.
@@ -100,8 +100,14 @@ class _Trial(NamedTuple):
 
 def estimate_intrinsics(pair: ScenePair) -> np.ndarray | None:
     """Give the pair's camera the intrinsics that fit its scenes, and return its pose; or None if none are found."""
-    found = next((trial for trial in _rough_fits(pair) if _is_found(pair, trial)), None)
-    return None if found is None else _refined(pair, _or_fisheye(pair, found))[0].search.best.pose
+    found = []
+    for trial in _rough_fits(pair):
+        if _is_found(pair, trial):
+            found.append(trial)
+            if trial.search.significance >= CERTAIN_SIGNIFICANCE:
+                break
+    best = max(found, key=lambda trial: trial.merit, default=None)
+    return None if best is None else _refined(pair, _or_fisheye(pair, best))[0].search.best.pose
 
 
 def _or_fisheye(pair: ScenePair, trial: _Trial) -> _Trial:
