@@ -3,17 +3,8 @@
 import numpy as np
 
 NORMAL_95 = 1.959964  # the two-sided 95% quantile of the standard normal
-_CHI_SQUARE_95 = (
-    3.8415,
-    5.9915,
-    7.8147,
-    9.4877,
-    11.0705,
-    12.5916,
-    14.0671,
-    15.5073,
-    16.919,
-)  # for 1 to 9 degrees of freedom
+# For 1 to 9 degrees of freedom.
+_CHI_SQUARE_95 = (3.8415, 5.9915, 7.8147, 9.4877, 11.0705, 12.5916, 14.0671, 15.5073, 16.919)
 
 
 def bounds_95(covariance: np.ndarray) -> tuple[float, float]:

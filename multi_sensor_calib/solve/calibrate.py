@@ -54,8 +54,7 @@ def calibrate(
 def _check_input(data: SensorData) -> None:
     rig, root = data.rig, data.rig.root
     require(rig.children, f"the rig has only the LiDAR {root!r}: add a camera or a second LiDAR")
-    for camera_id, camera in rig.cameras.items():
-        require(camera.intrinsics, f"camera {camera_id!r} has no intrinsics: give at least its resolution")
+    data.require_resolutions()
     require(data.frames_with(lidar_key(root)), f"there are no frames with a scan of LiDAR {root!r}")
     names = " or ".join(repr(child.id) for child in rig.children)
     require(any(map(data.frames_with, rig.children)), f"there are no frames with data of {names}")

@@ -29,8 +29,7 @@ def calibrate_intrinsics(rig: Rig, frames: Sequence[Frame]) -> list[IntrinsicsRe
     """
     require(rig.cameras, "there is no camera")
     data = SensorData(replace(rig, settings=replace(rig.settings, refine_intrinsics=True)), list(frames))
-    for name, camera in rig.cameras.items():
-        require(camera.intrinsics, f"camera {name!r} has no intrinsics: give at least its resolution")
+    data.require_resolutions()
     cameras = [CameraFrontend(data, name) for name in rig.cameras]
     require(max(len(one.frames) for one in cameras) <= MAX_FRAMES, f"a camera has over {MAX_FRAMES} images")
     with serial_blas():

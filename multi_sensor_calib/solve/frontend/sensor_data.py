@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...model.data import Frame, Image, Scan
-from ...model.errors import InputError
+from ...model.errors import InputError, require
 from ...model.keys import SensorKey, camera_key, lidar_key
 from ...model.lens import UNCALIBRATED
 from ...model.rig import Rig
@@ -23,6 +23,11 @@ class SensorData:
             if camera.intrinsics and not camera.intrinsics.is_calibrated and not rig.settings.refine_intrinsics:
                 self.unreadable.add(camera_key(name))
                 self._faults[camera_key(name)] = {-1: f"camera {name!r} {UNCALIBRATED}"}
+
+    def require_resolutions(self) -> None:
+        """Raise InputError if a camera has no intrinsics at all, not even a resolution."""
+        for name, camera in self.rig.cameras.items():
+            require(camera.intrinsics, f"camera {name!r} has no intrinsics: give at least its resolution")
 
     def frames_with(self, *sensors: SensorKey) -> list[int]:
         """Return the positions of the frames that have data of all these sensors."""

@@ -13,7 +13,7 @@ from ..verdict.consistency import squared_distance
 AGREEING_CHI_SQUARE = 22.5  # of six degrees of freedom: sound estimates exceed it once in a thousand
 
 
-def joined(pair: RelativePose, by_board: Estimate, by_scene: Estimate) -> Estimate:
+def fuse_board_and_scene(pair: RelativePose, by_board: Estimate, by_scene: Estimate) -> Estimate:
     """Return the estimate from both, if the scene gives a pose that agrees with the board's; and else the board's.
 
     Each enters the one problem through its marginal, so that its own nuisance blocks stay its own. The errors of the

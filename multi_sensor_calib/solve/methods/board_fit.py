@@ -136,7 +136,7 @@ def _lens_uncertainty(
 
 
 def _trusted_moment(intrinsics: Intrinsics, doubting: BoardSolution, centre_key: Key) -> np.ndarray:
-    """Return the mean square of the errors of intrinsics that the user gave."""
+    """Return the second-moment matrix of the errors in intrinsics that the user gave."""
     mean, covariance = doubting.problem.state[centre_key], _covariance(doubting, centre_key)
     probability = 0.0 if intrinsics.exact_principal_point else _wrong_centre_probability(intrinsics, mean, covariance)
     moment = diagonal([*SolverOptions.intrinsics_sigmas, 0, 0])

@@ -18,7 +18,7 @@ from ..options import SolverOptions
 from ..problem import RelativePose
 from ..verdict import bounds_of, failure_reason
 from .board import measure_boards
-from .board_and_scene import joined
+from .board_and_scene import fuse_board_and_scene
 from .rig import usable_edges
 from .scene import measure_scene
 from .scene_pair import ScenePair
@@ -112,7 +112,9 @@ class PairMeasurer:
             if not failure_reason(by_board, settings.tolerance) or by_board.contradicts_description:
                 return by_board
             if bounds_of(by_board) and settings.method == "auto" and not settings.refine_intrinsics:
-                return joined(RelativePose(lidar.key, camera.key), by_board, by_scene_at(by_board.pose, []))
+                return fuse_board_and_scene(
+                    RelativePose(lidar.key, camera.key), by_board, by_scene_at(by_board.pose, [])
+                )
             if bounds_of(by_board) or settings.needs_board:
                 return by_board
         by_scene = by_scene_at(hint, self._cones if lidar.key.id == self._rig.root else [])
@@ -131,7 +133,9 @@ class PairMeasurer:
     def _hinted_cones(self) -> list[ViewCone]:
         """Return each camera's view in the root's frame, if all of them have hints."""
         rig, cones = self._rig, []
-        for camera_id, camera in ({} if rig.settings.refine_intrinsics else rig.cameras).items():
+        if rig.settings.refine_intrinsics:  # the fields of view are not known yet
+            return []
+        for camera_id, camera in rig.cameras.items():
             hint = rig.hint(rig.root, camera_key(camera_id))
             if hint is None or camera.intrinsics is None or self._data.fault(camera_key(camera_id)):
                 return []

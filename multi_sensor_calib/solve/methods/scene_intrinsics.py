@@ -107,11 +107,14 @@ def estimate_intrinsics(pair: ScenePair) -> np.ndarray | None:
             if trial.search.significance >= CERTAIN_SIGNIFICANCE:
                 break
     best = max(found, key=lambda trial: trial.merit, default=None)
-    return None if best is None else _refined(pair, _or_fisheye(pair, best))[0].search.best.pose
+    return None if best is None else _refined(pair, _with_best_lens_model(pair, best))[0].search.best.pose
 
 
-def _or_fisheye(pair: ScenePair, trial: _Trial) -> _Trial:
-    """Return the trial, or a fisheye that fits better. A pinhole's polynomial fits only the middle of one."""
+def _with_best_lens_model(pair: ScenePair, trial: _Trial) -> _Trial:
+    """Refit a strongly distorted pinhole as a fisheye, and return whichever scores better.
+
+    A pinhole's distortion polynomial can fit the middle of a fisheye's image, and be wrong at its borders.
+    """
     lens = trial.intrinsics
     if not lens.lens.is_pinhole or corner_stretch(lens.pinhole(), lens) > FISHEYE_BARREL:
         return trial

@@ -44,7 +44,7 @@ class SceneSolution(NamedTuple):
     offset_sigma_s: float
     readout: tuple[float, float] | None  # the time and its 95% bound, if the data shows it
     residuals: dict[int, float]
-    weakest_direction: float  # as `ProjectedEdges` gives it
+    position_observability: float  # as `ProjectedEdges` gives it
 
 
 def solve_scene(
@@ -102,7 +102,7 @@ def solve_scene(
         offset_sigma_s=offset_sigma + offset_ambiguity([search.best, *search.neighbours]) / NORMAL_95,
         readout=observed_readout(motion, fitted, marginals),
         residuals=factor.frame_residuals(values),
-        weakest_direction=view.weakest_direction(best.pose),
+        position_observability=view.position_observability(best.pose),
     )
 
 

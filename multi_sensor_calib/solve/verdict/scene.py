@@ -18,7 +18,7 @@ NEAR_SHARE = 0.6  # of the scene's typical depth
 FEW_FRAMES = 3  # with fewer, a lack of data is the likeliest cause of a failure
 REAL_SIGNIFICANCE = 9.0  # the best pose among unrelated or mirrored images and scans has less
 MAIN_SHARE = 0.4  # of a bound's variance, from which one cause is named
-MIN_WEAKEST_DIRECTION = 0.02  # a plain corridor gives under 0.005, and a motorway at night 0.2
+MIN_POSITION_OBSERVABILITY = 0.02  # a plain corridor gives under 0.005, and a motorway at night 0.2
 NO_LENS_FITS = (
     "no intrinsics and pose fit clearly better than the others: add frames from different places, give a rough focal "
     "length, check the lens model, or calibrate the camera from a board"
@@ -73,7 +73,7 @@ def parallel_edges(solution: SceneSolution) -> str:
 
     The score still has a maximum then, since a step back brings more of them into view.
     """
-    if solution.weakest_direction >= MIN_WEAKEST_DIRECTION:
+    if solution.position_observability >= MIN_POSITION_OBSERVABILITY:
         return ""
     return (
         "the edges that both sensors see all run one way, as in a corridor, so the position along them is unknown: "

@@ -26,7 +26,9 @@ def with_shutter(alignment: EdgeAlignment, estimate: MotionEstimate, stated_s: f
     # Velocities that are fitted to untimed sweeps have no known sign, so neither has the readout that goes with them.
     has_sign = alignment.motion.is_moving or alignment.motion.has_point_times
     if stated_s is not None and has_sign:
-        return _with_stamp_doubt(replace(estimate, start=_at_readout(alignment, estimate.start, stated_s)), stated_s)
+        return _with_stamped_row_uncertainty(
+            replace(estimate, start=_at_readout(alignment, estimate.start, stated_s)), stated_s
+        )
     start = estimate.start
     if alignment.motion.is_moving:
         start = highest([_at_readout(alignment, estimate.start, readout) for readout in TRIAL_READOUTS_S])
@@ -45,7 +47,7 @@ def with_shutter(alignment: EdgeAlignment, estimate: MotionEstimate, stated_s: f
         return replace(estimate, readout_sigma_s=float(np.sqrt(probabilities @ (means**2 + variances))))
     blocks = replace(estimate.blocks, readout_prior=(MEANS_S[likeliest], SIGMAS_S[likeliest]))
     by_others = float(np.sqrt(probabilities @ (means - means[likeliest]) ** 2 + MODEL_ERROR_S**2))
-    return _with_stamp_doubt(
+    return _with_stamped_row_uncertainty(
         replace(estimate, blocks=blocks, start=fitted, readout_sigma_s=by_others), means[likeliest]
     )
 
@@ -77,8 +79,11 @@ def _at_readout(alignment: EdgeAlignment, start: Hypothesis, readout_s: float) -
     return found
 
 
-def _with_stamp_doubt(estimate: MotionEstimate, readout_s: float) -> MotionEstimate:
-    """Allow for a stamp that is the first or the last row's, unless the data shows the middle row's offset."""
+def _with_stamped_row_uncertainty(estimate: MotionEstimate, readout_s: float) -> MotionEstimate:
+    """Widen the clock offset's uncertainty by half the readout time, since a driver may stamp any row's exposure.
+
+    An offset that is estimated from the data already includes that.
+    """
     if estimate.is_offset_observable:
         return estimate
     return replace(estimate, offset_sigma_s=float(np.hypot(estimate.offset_sigma_s, readout_s / 2 / NORMAL_95)))

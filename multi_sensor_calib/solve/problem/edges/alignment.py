@@ -161,10 +161,11 @@ class ProjectedEdges:
         """Return each edge's score (N,), at its own pixel or at these (2, N)."""
         return look_up(self.lookups, self.pixels if pixels is None else pixels)[0]
 
-    def weakest_direction(self, pose: np.ndarray) -> float:
-        """Return how well the matched edges hold the camera in its weakest direction, from 0 to 1.
+    def position_observability(self, pose: np.ndarray) -> float:
+        """Return the information on the camera's position in its weakest direction, as a share of the mean over all.
 
-        An edge says nothing of a move along itself. At 1, edges run every way alike; at 0, all are parallel.
+        An edge does not constrain a translation along itself. The share is 1 if the matched edges have all
+        orientations alike, whatever the field of view, and about 0 if they are all parallel.
         """
         weights, rays = self.scores() / self.ranges**2, self.points / self.ranges
         normals = pose[:3, :3].T @ self.edges.normals.T
